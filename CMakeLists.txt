@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(pointmill VERSION 0.1.0 LANGUAGES CXX)
+
+option(POINTMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(cmake/dependencies.cmake)
+
+# Contraction is off so that a result does not depend on which expressions a compiler fuses.
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(pointmill STATIC ${library_sources})
+target_include_directories(pointmill PUBLIC include PRIVATE src)
+target_compile_definitions(pointmill PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
+target_link_libraries(pointmill PRIVATE pointmill_dependencies)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+if(cli_sources)
+  add_executable(pointmill_cli ${cli_sources})
+  set_target_properties(pointmill_cli PROPERTIES OUTPUT_NAME pointmill)
+  target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies CLI11::CLI11)
+endif()
+
+if(POINTMILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pointmill/error.h"
+#include "pointmill/options.h"
+
+namespace pointmill {
+
+namespace detail {
+struct Access;
+struct EngineState;
+struct ContextState;
+}  // namespace detail
+
+/// An input or output: a row-major float32 matrix with a row for each point or for each cloud.
+struct Port {
+  std::string name;
+  int channels = 0;
+  bool per_point = false;
+};
+
+/// A model compiled for one device. Immutable: copies share it, and any thread may use it.
+class Engine {
+ public:
+  /// `model` is an ONNX file, or a folder that holds exactly one.
+  static Engine load(const std::filesystem::path& model, const EngineOptions& options = {});
+
+  /// The first input is the points.
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  /// What `automatic` resolved to.
+  Device device() const;
+  Precision precision() const;
+  /// The hardware, for people: "NVIDIA H100 80GB HBM3", "AVX2, 2 threads".
+  const std::string& hardware() const;
+  /// What a user should be told about the choices made, such as why no GPU was taken.
+  const std::vector<std::string>& notes() const;
+
+ private:
+  friend struct detail::Access;
+  Engine() = default;
+  std::shared_ptr<const detail::EngineState> state_;
+};
+
+/// A ragged batch that the caller owns.
+struct BatchView {
+  struct Input {
+    std::string name;
+    std::span<const float> values;
+  };
+  std::span<const float> points;         ///< [total_points, channels]
+  std::span<const std::int64_t> offset;  ///< Each cloud's end, with no leading zero.
+  std::vector<Input> inputs;             ///< The model's other inputs, if it has any.
+};
+
+struct Result {
+  std::vector<std::vector<float>> outputs;  ///< In the order of `Engine::outputs`.
+  std::vector<std::string> warnings;        ///< Names the clouds whose input was not finite.
+};
+
+/// The workspace for running an engine. Use one for each thread.
+class Context {
+ public:
+  explicit Context(const Engine& engine);
+  Context(Context&&) noexcept;
+  Context& operator=(Context&&) noexcept;
+  ~Context();
+
+  /// Sizes the workspace ahead of time. Without it, a call grows the workspace as needed.
+  void reserve(std::int64_t points, std::int64_t clouds);
+
+  /// Runs a batch that is in host memory, and waits. A cloud with NaN or infinity in it gets NaN
+  /// results and a warning. A bad offset or a 16-bit overflow throws.
+  Result run(const BatchView& batch);
+
+  /// Starts a batch whose arrays, `offset` included, are in the memory of the engine's device, on
+  /// `stream` (a cudaStream_t). A CPU finishes before it returns. An empty span skips that output.
+  /// After `reserve` it does not allocate or wait, and a CUDA graph can capture it.
+  void enqueue(const BatchView& batch, std::span<const std::span<float>> outputs,
+               void* stream = nullptr);
+
+  /// Waits for `stream`, then reports on the calls enqueued since the last check: it throws or
+  /// returns warnings as `run` does.
+  std::vector<std::string> check(void* stream = nullptr);
+
+ private:
+  friend struct detail::Access;
+  std::unique_ptr<detail::ContextState> state_;
+};
+
+}  // namespace pointmill

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace pointmill {
+
+/// What the library throws for bad input or a failing device. The message names the cause and,
+/// where there is one, the remedy.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+}  // namespace pointmill

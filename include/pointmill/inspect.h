@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "pointmill/engine.h"
+
+namespace pointmill {
+
+struct MultiplyAdds {
+  std::int64_t per_point = 0;
+  std::int64_t per_cloud = 0;
+};
+
+struct PassReport {
+  std::string name;
+  bool skipped = false;
+  std::vector<std::string> removed;    ///< Nodes that are gone after the pass.
+  std::vector<std::string> rewritten;  ///< Nodes that remain in another form.
+  MultiplyAdds saved;
+};
+
+struct StageReport {
+  std::string rows;                ///< "points" or "clouds"
+  std::string summary;             ///< "load 9, linear 64, relu, linear 1024, max"
+  std::vector<std::string> nodes;  ///< The model's nodes that it computes.
+  MultiplyAdds work;
+};
+
+/// How a model compiles.
+struct ModelReport {
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  Device device;        ///< The device that the stages are cut for.
+  MultiplyAdds before;  ///< As the file has it.
+  MultiplyAdds after;   ///< After the passes.
+  std::vector<PassReport> passes;
+  std::vector<StageReport> stages;
+  std::string program;  ///< The rewritten program, a line for each operation.
+};
+
+/// Builds no kernels, so it can show the stages for a GPU on a machine that has none.
+ModelReport inspect_model(const std::filesystem::path& model, const EngineOptions& options = {});
+
+}  // namespace pointmill

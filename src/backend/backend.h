@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace pointmill {
+
+/// One batch. Sizes agree with the program; the entries of `offset` are not yet checked.
+struct Call {
+  std::int64_t points = 0;
+  std::int64_t clouds = 0;
+  const std::int64_t* offset = nullptr;
+  std::span<const float* const> inputs;  ///< In the program's order.
+  std::span<float* const> outputs;       ///< Null skips one.
+};
+
+/// What went wrong without stopping the calls. Worse faults are thrown.
+struct Faults {
+  std::int64_t non_finite_clouds = 0;  ///< Their results are NaN.
+  std::int64_t first_non_finite_cloud = 0;
+};
+
+/// A workspace, and the means to run on it. One thread uses it at a time.
+class Runner {
+ public:
+  virtual ~Runner() = default;
+
+  virtual void reserve(std::int64_t points, std::int64_t clouds) = 0;
+  /// The call's arrays are in host memory. It waits.
+  virtual Faults run(const Call& call) = 0;
+  /// The call's arrays are in the device's memory. Its faults are kept for `check`.
+  virtual void enqueue(const Call& call, void* stream) = 0;
+  virtual Faults check(void* stream) = 0;
+  /// Microseconds on the device for each of `calls` runs of a call that is in host memory.
+  virtual std::vector<double> time(const Call& call, int calls) = 0;
+};
+
+/// A program compiled for one device. Immutable, and outlives its runners.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  virtual std::string hardware() const = 0;
+  virtual std::unique_ptr<Runner> make_runner() const = 0;
+};
+
+}  // namespace pointmill

@@ -1,0 +1,81 @@
+#include "backend/host_runner.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <limits>
+#include <utility>
+
+#include "batch/offset.h"
+
+namespace pointmill {
+namespace {
+
+template <typename Float>
+std::span<Float> values_of_cloud(Float* values, const Operation& port, const Call& call,
+                                 std::int64_t cloud) {
+  const std::int64_t first_point = cloud == 0 ? 0 : call.offset[cloud - 1];
+  const bool per_cloud = port.rows == cloud_rows;
+  return {values + (per_cloud ? cloud : first_point) * port.channels,
+          values + (per_cloud ? cloud + 1 : call.offset[cloud]) * port.channels};
+}
+
+bool all_finite(std::span<const float> values) {
+  // No early exit, so that the compiler vectorises it.
+  constexpr std::uint32_t exponent = 0x7f800000;
+  std::uint32_t largest = 0;
+  for (const float value : values) {
+    largest = std::max(largest, std::bit_cast<std::uint32_t>(value) & exponent);
+  }
+  return largest != exponent;
+}
+
+}  // namespace
+
+Faults HostRunner::run(const Call& call) {
+  check_offset({call.offset, static_cast<std::size_t>(call.clouds)}, call.points);
+  Faults faults;
+  if (call.clouds == 0) return faults;
+  compute(call);
+  for (std::int64_t cloud = 0; cloud < call.clouds; ++cloud) {
+    bool finite = true;
+    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+      const Operation& port = program_[program_.inputs[i]];
+      finite = finite && all_finite(values_of_cloud(call.inputs[i], port, call, cloud));
+    }
+    if (finite) continue;
+    if (faults.non_finite_clouds++ == 0) faults.first_non_finite_cloud = cloud;
+    for (std::size_t i = 0; i < call.outputs.size(); ++i) {
+      if (call.outputs[i] == nullptr) continue;
+      const Operation& port = program_[program_.outputs[i].value];
+      std::ranges::fill(values_of_cloud(call.outputs[i], port, call, cloud),
+                        std::numeric_limits<float>::quiet_NaN());
+    }
+  }
+  return faults;
+}
+
+void HostRunner::enqueue(const Call& call, void* /*stream*/) {
+  const Faults faults = run(call);
+  if (faults.non_finite_clouds == 0) return;
+  if (pending_.non_finite_clouds == 0 ||
+      faults.first_non_finite_cloud < pending_.first_non_finite_cloud) {
+    pending_.first_non_finite_cloud = faults.first_non_finite_cloud;
+  }
+  pending_.non_finite_clouds += faults.non_finite_clouds;
+}
+
+Faults HostRunner::check(void* /*stream*/) { return std::exchange(pending_, {}); }
+
+std::vector<double> HostRunner::time(const Call& call, int calls) {
+  std::vector<double> microseconds(calls);
+  for (double& elapsed : microseconds) {
+    const auto start = std::chrono::steady_clock::now();
+    run(call);
+    const auto end = std::chrono::steady_clock::now();
+    elapsed = std::chrono::duration<double, std::micro>(end - start).count();
+  }
+  return microseconds;
+}
+
+}  // namespace pointmill

@@ -1,0 +1,91 @@
+#include "program/analysis.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace pointmill {
+
+std::vector<int> count_uses(const Program& program) {
+  std::vector<int> uses(program.size());
+  for (const Operation& operation : program.operations) {
+    for (const ValueId operand : operation.operands) ++uses[operand];
+  }
+  for (const Output& output : program.outputs) ++uses[output.value];
+  return uses;
+}
+
+bool is_product(const Operation& operation) {
+  return operation.kind == OpKind::linear || operation.kind == OpKind::transform;
+}
+
+std::int64_t multiply_adds(const Program& program, const Operation& operation) {
+  if (!is_product(operation)) return 0;
+  return std::int64_t{operation.channels} * program[operation.operands[0]].channels;
+}
+
+MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> values) {
+  MultiplyAdds total;
+  for (const ValueId value : values) {
+    (program[value].rows == cloud_rows ? total.per_cloud : total.per_point) +=
+        multiply_adds(program, program[value]);
+  }
+  return total;
+}
+
+MultiplyAdds multiply_adds(const Program& program) {
+  std::vector<ValueId> all(program.size());
+  std::iota(all.begin(), all.end(), 0);
+  return multiply_adds(program, all);
+}
+
+bool ignores_duplicate_points(const Program& program) {
+  return std::ranges::none_of(
+             program.operations,
+             [&](const Operation& operation) {
+               if (operation.kind == OpKind::reduce) {
+                 return operation.reduction == Reduction::sum ||
+                        operation.reduction == Reduction::mean;
+               }
+               // A count that only tells an empty cloud from the others is blind to duplicates.
+               const bool masks =
+                   operation.kind == OpKind::binary && operation.binary == Binary::keep;
+               return std::any_of(
+                   operation.operands.begin(), operation.operands.end() - (masks ? 1 : 0),
+                   [&](ValueId operand) { return program[operand].kind == OpKind::count; });
+             }) &&
+         std::ranges::none_of(program.outputs, [&](const Output& output) {
+           return program[output.value].kind == OpKind::count;
+         });
+}
+
+bool is_probabilities(const Program& program, ValueId value) {
+  const Operation& operation = program[value];
+  if (operation.kind != OpKind::unary) return operation.kind == OpKind::softmax;
+  const ValueId operand = operation.operands[0];
+  if (operation.unary == Unary::identity) return is_probabilities(program, operand);
+  return operation.unary == Unary::exp && program[operand].kind == OpKind::log_softmax;
+}
+
+std::vector<Pick> picks_of(const Program& program, const Operation& select) {
+  std::vector<Pick> side_by_side;
+  for (const ValueId part : select.operands) {
+    for (int channel = 0; channel < program[part].channels; ++channel) {
+      side_by_side.push_back({part, channel});
+    }
+  }
+  std::vector<Pick> picks;
+  picks.reserve(select.picks.size());
+  for (const int pick : select.picks) picks.push_back(side_by_side[pick]);
+  return picks;
+}
+
+std::vector<Pick> picks_of(const Program& program, ValueId value) {
+  if (program[value].kind == OpKind::select) return picks_of(program, program[value]);
+  std::vector<Pick> picks(program[value].channels);
+  for (int channel = 0; channel < program[value].channels; ++channel) {
+    picks[channel] = {value, channel};
+  }
+  return picks;
+}
+
+}  // namespace pointmill

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "pointmill/inspect.h"
+#include "program/program.h"
+
+namespace pointmill {
+
+/// For each value, how many operands and outputs name it.
+std::vector<int> count_uses(const Program& program);
+
+/// Whether it is a linear or a transform.
+bool is_product(const Operation& operation);
+
+/// For each of the operation's rows. Only products count.
+std::int64_t multiply_adds(const Program& program, const Operation& operation);
+MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> values);
+MultiplyAdds multiply_adds(const Program& program);
+
+/// Whether a second copy of a point leaves every result as it was: all pooling is max or min.
+bool ignores_duplicate_points(const Program& program);
+
+/// Whether the value is a softmax, as opposed to logits or log-probabilities.
+bool is_probabilities(const Program& program, ValueId value);
+
+/// Where one channel of a select comes from.
+struct Pick {
+  ValueId value;
+  int channel;
+};
+/// For a value that is no select, its own channels.
+std::vector<Pick> picks_of(const Program& program, ValueId value);
+std::vector<Pick> picks_of(const Program& program, const Operation& select);
+
+}  // namespace pointmill

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "program/functions.h"
+
+namespace pointmill {
+
+/// A value is the result of the operation with that index: a matrix of rows by channels.
+using ValueId = int;
+using RowSetId = int;
+
+/// What the rows of a value stand for. The rows of one parent row are contiguous.
+struct RowSet {
+  std::string name;
+  RowSetId parent;
+};
+constexpr RowSetId no_rows = -1;
+constexpr RowSetId cloud_rows = 0;
+constexpr RowSetId point_rows = 1;
+
+constexpr int max_channels = 1 << 20;
+
+/// Immutable numbers that copies of a program share.
+class Numbers {
+ public:
+  Numbers() = default;
+  Numbers(std::vector<float> values)  // NOLINT(google-explicit-constructor)
+      : values_(std::make_shared<const std::vector<float>>(std::move(values))) {}
+
+  std::span<const float> span() const { return values_ ? *values_ : std::span<const float>(); }
+  std::vector<float> copy() const { return {begin(), end()}; }
+  const float* begin() const { return span().data(); }
+  const float* end() const { return begin() + size(); }
+  std::size_t size() const { return span().size(); }
+  bool empty() const { return size() == 0; }
+  float operator[](std::size_t index) const { return (*values_)[index]; }
+
+ private:
+  std::shared_ptr<const std::vector<float>> values_;
+};
+
+enum class OpKind {
+  input,
+  constant,  ///< `bias` in every row.
+  count,     ///< One channel: how many rows of `counted` each row is the parent of.
+  linear,    ///< y[n] = bias[n] + sum of weights[n * K + k] * x[k]. `bias` may be empty.
+  affine,    ///< y[c] = weights[c] * x[c] + bias[c]
+  unary,     ///< `unary` with `alpha` and `beta`.
+  binary,    ///< `binary`. An operand with one channel stands for all channels.
+  select,    ///< y[c] = the operands, side by side, at picks[c]: any concat, slice or shuffle.
+  channel_reduce,  ///< One channel: `reduction` over each row.
+  softmax,
+  log_softmax,
+  normalize,  ///< (x - mean) / sqrt(variance + alpha) over each row.
+  reduce,     ///< `reduction` of the rows of each parent row; 0 where there are none.
+  broadcast,  ///< Each row takes its parent's values.
+  transform,  ///< y[n] = sum of x[k] * m[k * N + n], where m is the second operand's parent row.
+};
+
+struct Operation {
+  OpKind kind = OpKind::input;
+  std::string name;  ///< The model's node that it came from. Several may share one.
+  RowSetId rows = point_rows;
+  int channels = 0;
+  std::vector<ValueId> operands;
+
+  Numbers weights;
+  Numbers bias;
+  std::vector<int> picks;
+  Unary unary = Unary::identity;
+  Binary binary = Binary::add;
+  Reduction reduction = Reduction::max;
+  RowSetId counted = no_rows;
+  float alpha = 0;
+  float beta = 0;
+};
+
+struct Output {
+  std::string name;
+  ValueId value;
+};
+
+/// A network, with no layout and no row counts. Operands come before the operations that use them.
+struct Program {
+  std::vector<RowSet> row_sets{{"clouds", no_rows}, {"points", cloud_rows}};
+  std::vector<Operation> operations;
+  std::vector<ValueId> inputs;  ///< The first is the points.
+  std::vector<Output> outputs;
+
+  const Operation& operator[](ValueId value) const { return operations[value]; }
+  int size() const { return static_cast<int>(operations.size()); }
+  RowSetId parent(RowSetId rows) const { return row_sets[rows].parent; }
+};
+
+}  // namespace pointmill

@@ -1,0 +1,9 @@
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(pointmill_tests ${test_sources})
+target_include_directories(pointmill_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(pointmill_tests PRIVATE
+  pointmill pointmill_dependencies GTest::gmock GTest::gtest_main)
+# The tests' own code is not hot, and optimising it would double the build time.
+target_compile_options(pointmill_tests PRIVATE -O0)
+
+add_test(NAME unit COMMAND pointmill_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
