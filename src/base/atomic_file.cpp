@@ -1,28 +1,62 @@
 #include "base/atomic_file.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <random>
+#include <string>
 #include <system_error>
 #include <utility>
 
 #include "base/fail.h"
 
 namespace pointmill {
+namespace {
 
-AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)) {
+/// A file with no name can be given one only through this path.
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+int open_unnamed(const std::filesystem::path& folder) {
+  const int descriptor =
+      open(folder.empty() ? "." : folder.c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor < 0 || access(link_to(descriptor).c_str(), F_OK) == 0) return descriptor;
+  close(descriptor);
+  return -1;
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(std::filesystem::path path) : path_(std::move(path)), target_(path_) {
+  struct stat existing {};
+  const bool exists = stat(path_.c_str(), &existing) == 0;
+  if (!exists && (errno != ENOENT || !path_.has_filename())) fail_with_errno();
+  if (exists) {
+    // A rename would replace a device or a read-only file, which a plain write would not.
+    if (!S_ISREG(existing.st_mode)) {
+      fail("cannot write '{}': it is a folder, pipe or device; name a file", path_.string());
+    }
+    if (access(path_.c_str(), W_OK) != 0) fail_with_errno();
+    std::error_code error;
+    if (auto resolved = std::filesystem::canonical(path_, error); !error) target_ = resolved;
+  }
+
   std::random_device random;
-  temporary_ = path_.parent_path() / fmt::format(".pointmill-{:08x}{:08x}", random(), random());
-  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail_with_errno();
+  temporary_ = target_.parent_path() / fmt::format(".pointmill-{:08x}{:08x}", random(), random());
+  descriptor_ = open_unnamed(target_.parent_path());
+  if (descriptor_ < 0) {
+    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor_ < 0) fail_with_errno();
+    named_ = true;
+  }
+  if (exists) fchmod(descriptor_, existing.st_mode & 0777);
 }
 
 AtomicFile::~AtomicFile() {
   if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
+  if (named_) unlink(temporary_.c_str());
 }
 
 void AtomicFile::write(std::string_view bytes) {
@@ -34,9 +68,14 @@ void AtomicFile::write(std::string_view bytes) {
 }
 
 void AtomicFile::commit() {
+  if (!named_) {
+    named_ = linkat(AT_FDCWD, link_to(descriptor_).c_str(), AT_FDCWD, temporary_.c_str(),
+                    AT_SYMLINK_FOLLOW) == 0;
+    if (!named_) fail_with_errno();
+  }
   if (close(std::exchange(descriptor_, -1)) != 0) fail_with_errno();
-  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail_with_errno();
-  temporary_.clear();
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) fail_with_errno();
+  named_ = false;
 }
 
 void AtomicFile::fail_with_errno() const {

@@ -6,6 +6,7 @@
 namespace pointmill {
 
 /// A file that appears whole, at `commit`, or not at all. Until then `path` is untouched.
+/// Where the file system allows, it has no name before that, so even a kill leaves nothing behind.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -20,7 +21,9 @@ class AtomicFile {
   [[noreturn]] void fail_with_errno() const;
 
   std::filesystem::path path_;
+  std::filesystem::path target_;  ///< `path_`, or what it links to.
   std::filesystem::path temporary_;
+  bool named_ = false;  ///< Whether `temporary_` exists.
   int descriptor_ = -1;
 };
 
