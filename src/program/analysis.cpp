@@ -88,4 +88,12 @@ std::vector<Pick> picks_of(const Program& program, ValueId value) {
   return picks;
 }
 
+bool is_whole_value(const Program& program, const std::vector<Pick>& picks) {
+  if (std::ssize(picks) != program[picks[0].value].channels) return false;
+  int channel = 0;
+  return std::ranges::all_of(picks, [&](const Pick& pick) {
+    return pick == Pick{picks[0].value, channel++};
+  });
+}
+
 }  // namespace pointmill

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <cstdint>
 #include <vector>
 
@@ -29,9 +30,12 @@ bool is_probabilities(const Program& program, ValueId value);
 struct Pick {
   ValueId value;
   int channel;
+  auto operator<=>(const Pick&) const = default;
 };
 /// For a value that is no select, its own channels.
 std::vector<Pick> picks_of(const Program& program, ValueId value);
 std::vector<Pick> picks_of(const Program& program, const Operation& select);
+/// Whether the picks are all the channels of one value, in order.
+bool is_whole_value(const Program& program, const std::vector<Pick>& picks);
 
 }  // namespace pointmill

@@ -1,0 +1,39 @@
+#include "pointmill/engine.h"
+
+#include "engine/call.h"
+
+namespace pointmill {
+
+const std::vector<Port>& Engine::inputs() const { return state_->inputs; }
+const std::vector<Port>& Engine::outputs() const { return state_->outputs; }
+Device Engine::device() const { return state_->device; }
+Precision Engine::precision() const { return state_->precision; }
+const std::string& Engine::hardware() const { return state_->hardware; }
+const std::vector<std::string>& Engine::notes() const { return state_->notes; }
+
+Context::Context(const Engine& engine) : state_(std::make_unique<detail::ContextState>(engine)) {}
+Context::Context(Context&&) noexcept = default;
+Context& Context::operator=(Context&&) noexcept = default;
+Context::~Context() = default;
+
+void Context::reserve(std::int64_t points, std::int64_t clouds) {
+  check_batch_size(points, clouds);
+  state_->runner->reserve(points, clouds);
+}
+
+Result Context::run(const BatchView& batch) {
+  Result result;
+  result.warnings = warnings_for(state_->runner->run(state_->make_call(batch, result)));
+  return result;
+}
+
+void Context::enqueue(const BatchView& batch, std::span<const std::span<float>> outputs,
+                      void* stream) {
+  state_->runner->enqueue(state_->make_call(batch, outputs), stream);
+}
+
+std::vector<std::string> Context::check(void* stream) {
+  return warnings_for(state_->runner->check(stream));
+}
+
+}  // namespace pointmill

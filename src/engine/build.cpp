@@ -1,0 +1,92 @@
+#include "engine/build.h"
+
+#include <utility>
+
+#include "backend/reference/reference.h"
+#include "base/fail.h"
+#include "base/thread_pool.h"
+#include "program/lower.h"
+#include "program/passes/passes.h"
+#include "program/print.h"
+
+namespace pointmill {
+namespace {
+
+constexpr int max_threads = 1024;
+
+Port port_of(const Program& program, const std::string& name, ValueId value) {
+  return {name, program[value].channels, program[value].rows == point_rows};
+}
+
+std::vector<Port> input_ports(const Program& program) {
+  std::vector<Port> ports;
+  ports.reserve(program.inputs.size());
+  for (const ValueId input : program.inputs) {
+    ports.push_back(port_of(program, program[input].name, input));
+  }
+  return ports;
+}
+
+std::vector<Port> output_ports(const Program& program) {
+  std::vector<Port> ports;
+  ports.reserve(program.outputs.size());
+  for (const Output& output : program.outputs) {
+    ports.push_back(port_of(program, output.name, output.value));
+  }
+  return ports;
+}
+
+Device resolve(Device device, std::vector<std::string>& /*notes*/) {
+  return device.kind == DeviceKind::automatic ? Device{DeviceKind::cpu} : device;
+}
+
+Precision resolve(Precision precision, Device device) {
+  if (precision != Precision::automatic) return precision;
+  return device.kind == DeviceKind::cuda ? Precision::fp16 : Precision::fp32;
+}
+
+std::unique_ptr<Executable> compile(const detail::EngineState& engine) {
+  switch (engine.device.kind) {
+    case DeviceKind::reference:
+      if (engine.precision != Precision::fp32) {
+        fail("the reference device computes in float64; leave the precision at auto");
+      }
+      return reference::compile(engine.program);
+    default: fail("no back end for {}", to_string(engine.device));
+  }
+}
+
+}  // namespace
+
+Engine build_engine(const Program& program, const EngineOptions& options) {
+  if (options.threads < 0 || options.threads > max_threads) {
+    fail("{} threads were asked for; choose 1 to {}, or 0 for every core", options.threads,
+         max_threads);
+  }
+  auto engine = std::make_shared<detail::EngineState>();
+  engine->program = optimize(program, options.skipped_passes).program;
+  engine->inputs = input_ports(program);
+  engine->outputs = output_ports(program);
+  engine->device = resolve(options.device, engine->notes);
+  engine->precision = resolve(options.precision, engine->device);
+  engine->threads = options.threads == 0 ? available_threads() : options.threads;
+  engine->executable = compile(*engine);
+  engine->hardware = engine->executable->hardware();
+  return detail::Access::wrap(std::move(engine));
+}
+
+ModelReport inspect_program(const Program& program, const EngineOptions& options) {
+  Optimized optimized = optimize(program, options.skipped_passes);
+  std::vector<std::string> notes;
+  ModelReport report{input_ports(program), output_ports(program), resolve(options.device, notes)};
+  report.before = multiply_adds(program);
+  report.after = multiply_adds(optimized.program);
+  report.passes = std::move(optimized.reports);
+  report.program = print(optimized.program);
+  StagedProgram staged{lower(optimized.program)};
+  staged.stages = plan_stages(staged.program, {16});
+  for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
+  return report;
+}
+
+}  // namespace pointmill

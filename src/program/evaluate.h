@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "program/program.h"
+
+namespace pointmill {
+
+/// The reduction of `values`, or 0 if there are none.
+double evaluate(Reduction reduction, std::span<const double> values);
+
+/// One row of an operation in float64, from the matching row of each operand. This defines what
+/// every operation means, except those that no single row determines: input, count and reduce.
+std::vector<double> evaluate_row(const Operation& operation,
+                                 std::span<const std::span<const double>> operands);
+
+}  // namespace pointmill

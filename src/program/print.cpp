@@ -1,0 +1,74 @@
+#include "program/print.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "program/analysis.h"
+
+namespace pointmill {
+namespace {
+
+std::string verb(const Operation& operation) {
+  switch (operation.kind) {
+    case OpKind::input: return "input";
+    case OpKind::constant: return "constant";
+    case OpKind::count: return "count";
+    case OpKind::linear: return "linear";
+    case OpKind::affine: return "affine";
+    case OpKind::unary: return std::string(name_of(operation.unary));
+    case OpKind::binary: return std::string(name_of(operation.binary));
+    case OpKind::select: return "select";
+    case OpKind::channel_reduce: return fmt::format("channel {}", name_of(operation.reduction));
+    case OpKind::softmax: return "softmax";
+    case OpKind::log_softmax: return "log_softmax";
+    case OpKind::normalize: return "normalize";
+    case OpKind::reduce: return fmt::format("pool {}", name_of(operation.reduction));
+    case OpKind::broadcast: return "broadcast";
+    case OpKind::transform: return "transform";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string print(const Program& program) {
+  std::string text;
+  for (ValueId value = 0; value < program.size(); ++value) {
+    const Operation& operation = program[value];
+    std::string call = verb(operation);
+    for (const ValueId operand : operation.operands) call += fmt::format(" %{}", operand);
+    const std::string type =
+        fmt::format("[{}, {}]", program.row_sets[operation.rows].name, operation.channels);
+    text += fmt::format("%{:<3} = {:<22} {:<16} {}\n", value, call, type, operation.name);
+  }
+  for (const Output& output : program.outputs) {
+    text += fmt::format("output %{} {}\n", output.value, output.name);
+  }
+  return text;
+}
+
+StageReport describe(const Program& program, const Stage& stage) {
+  StageReport report{program.row_sets[stage.rows].name};
+  report.work = multiply_adds(program, stage.steps);
+  const auto add = [&](const std::string& text) {
+    report.summary += report.summary.empty() ? text : ", " + text;
+  };
+  for (const ValueId load : stage.loads) {
+    if (program[load].rows == stage.rows) add(fmt::format("load {}", program[load].channels));
+  }
+  for (const ValueId step : stage.steps) {
+    const Operation& operation = program[step];
+    const bool sets_width = is_product(operation) || operation.kind == OpKind::select;
+    add(sets_width ? fmt::format("{} {}", verb(operation), operation.channels) : verb(operation));
+    if (operation.kind != OpKind::reduce && std::ranges::binary_search(stage.stores, step)) {
+      add("store");
+    }
+    if (std::ranges::find(report.nodes, operation.name) == report.nodes.end()) {
+      report.nodes.push_back(operation.name);
+    }
+  }
+  return report;
+}
+
+}  // namespace pointmill
