@@ -3,10 +3,23 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <chrono>
 #include <system_error>
 #include <utility>
 
 namespace pointmill {
+namespace {
+
+/// Leaves the core's resources to its other hardware thread for a moment.
+void rest() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace
 
 int available_threads() {
   cpu_set_t allowed;
@@ -34,51 +47,64 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
-void ThreadPool::for_each(std::int64_t count, const Task& task) {
-  if (count <= 1 || workers_.empty()) {
-    for (std::int64_t index = 0; index < count; ++index) task(index, 0);
+template <typename Condition>
+void ThreadPool::await(std::condition_variable& signal, const Condition& holds) {
+  // The stages of a network follow each other sooner than a sleeping thread wakes.
+  constexpr std::chrono::microseconds patience{200};
+  const auto give_up = std::chrono::steady_clock::now() + patience;
+  while (std::chrono::steady_clock::now() < give_up) {
+    if (holds()) return;
+    rest();
+  }
+  std::unique_lock lock(mutex_);
+  signal.wait(lock, holds);
+}
+
+void ThreadPool::run(const Loop& loop) {
+  if (loop.count <= 1 || workers_.empty()) {
+    for (std::int64_t index = 0; index < loop.count; ++index) loop.call(loop.task, index, 0);
     return;
   }
+  loop_ = loop;
+  next_ = 0;
+  open_ = true;
   {
     const std::lock_guard lock(mutex_);
-    task_ = &task;
-    count_ = count;
-    next_ = 0;
-    busy_ = static_cast<int>(workers_.size());
     ++round_;
   }
   wake_.notify_all();
   drain(0);
-  std::unique_lock lock(mutex_);
-  done_.wait(lock, [this] { return busy_ == 0; });
+  open_ = false;
+  await(done_, [this] { return busy_ == 0; });
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
 
 void ThreadPool::serve(int thread) {
   std::uint64_t seen = 0;
-  std::unique_lock lock(mutex_);
   while (true) {
-    wake_.wait(lock, [&] { return stopping_ || round_ != seen; });
+    await(wake_, [&] { return stopping_ || round_ != seen; });
     if (stopping_) return;
     seen = round_;
-    lock.unlock();
-    drain(thread);
-    lock.lock();
-    if (--busy_ == 0) done_.notify_one();
+    ++busy_;
+    if (open_) drain(thread);
+    if (--busy_ == 0) {
+      const std::lock_guard lock(mutex_);
+      done_.notify_one();
+    }
   }
 }
 
 void ThreadPool::drain(int thread) {
-  for (std::int64_t index = next_++; index < count_; index = next_++) {
+  for (std::int64_t index = next_++; index < loop_.count; index = next_++) {
     try {
-      (*task_)(index, thread);
+      loop_.call(loop_.task, index, thread);
     } catch (...) {
       const std::lock_guard lock(mutex_);
       if (!failure_ || index < failed_index_) {
         failure_ = std::current_exception();
         failed_index_ = index;
       }
-      next_ = count_;
+      next_ = loop_.count;
     }
   }
 }

@@ -4,7 +4,6 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -17,8 +16,6 @@ int available_threads();
 /// Runs loops on a fixed set of threads, the caller's among them. One loop at a time.
 class ThreadPool {
  public:
-  using Task = std::function<void(std::int64_t index, int thread)>;
-
   /// 0 takes `available_threads()`.
   explicit ThreadPool(int threads);
   ThreadPool(const ThreadPool&) = delete;
@@ -27,23 +24,39 @@ class ThreadPool {
 
   int threads() const { return static_cast<int>(workers_.size()) + 1; }
 
-  /// Calls `task` for each index below `count`, and waits. If tasks throw, it throws what the
-  /// lowest index threw.
-  void for_each(std::int64_t count, const Task& task);
+  /// Calls `task(index, thread)` for each index below `count`, and waits. It allocates nothing. If
+  /// tasks throw, it throws what the lowest index threw.
+  template <typename Task>
+  void for_each(std::int64_t count, const Task& task) {
+    run({count, &task, [](const void* erased, std::int64_t index, int thread) {
+           (*static_cast<const Task*>(erased))(index, thread);
+         }});
+  }
 
  private:
+  struct Loop {
+    std::int64_t count = 0;
+    const void* task = nullptr;
+    void (*call)(const void* task, std::int64_t index, int thread) = nullptr;
+  };
+
+  void run(const Loop& loop);
+  template <typename Condition>
+  void await(std::condition_variable& signal, const Condition& holds);
   void serve(int thread);
   void drain(int thread);
 
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable done_;
-  const Task* task_ = nullptr;
-  std::int64_t count_ = 0;
+  Loop loop_;
   std::atomic<std::int64_t> next_ = 0;
-  std::uint64_t round_ = 0;
-  int busy_ = 0;
-  bool stopping_ = false;
+  std::atomic<std::uint64_t> round_ = 0;
+  /// A worker counts itself busy before it looks whether the loop is open. So the caller need not
+  /// wait for one that wakes too late to help.
+  std::atomic<bool> open_ = false;
+  std::atomic<int> busy_ = 0;
+  std::atomic<bool> stopping_ = false;
   std::exception_ptr failure_;
   std::int64_t failed_index_ = 0;
   std::vector<std::thread> workers_;
