@@ -18,6 +18,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(pointmill STATIC ${library_sources})
 target_include_directories(pointmill PUBLIC include PRIVATE src)
+target_include_directories(pointmill SYSTEM PRIVATE ${highway_FOLDER} ${protozero_FOLDER})
 target_compile_definitions(pointmill PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pointmill PRIVATE pointmill_dependencies)
 
@@ -25,7 +26,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)
   add_executable(pointmill_cli ${cli_sources})
   set_target_properties(pointmill_cli PROPERTIES OUTPUT_NAME pointmill)
-  target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies CLI11::CLI11)
+  target_include_directories(pointmill_cli SYSTEM PRIVATE ${cli11_FOLDER})
+  target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
 endif()
 
 if(POINTMILL_TESTS)

@@ -1,0 +1,106 @@
+# pointmill_resolve(NAME FILE path [CONTAINING regex] [CONDA spec] [DEBIAN package] GIT url tag)
+#
+# Sets NAME_FOLDER to a folder that has FILE, with a line that matches CONTAINING. It takes the first
+# of: what is installed; the conda-forge package, if micromamba is there; the distribution's package,
+# if apt is there; the upstream release. The last three are unpacked under POINTMILL_DEPS, which
+# needs no root and changes nothing else on the machine.
+option(POINTMILL_USE_INSTALLED "Prefer libraries that are installed on the machine" ON)
+set(POINTMILL_DEPS ${PROJECT_SOURCE_DIR}/.deps CACHE PATH "Where fetched libraries are kept")
+
+find_program(POINTMILL_MICROMAMBA micromamba)
+find_program(POINTMILL_APT apt-get)
+find_program(POINTMILL_GIT git)
+
+# Runs a command unless an earlier one failed. A macro would parse the arguments a second time.
+function(pointmill_try)
+  if(failed)
+    return()
+  endif()
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${staging}
+    RESULT_VARIABLE status OUTPUT_VARIABLE output ERROR_VARIABLE output)
+  file(APPEND ${log} "${ARGN}\n${output}\n")
+  if(NOT status EQUAL 0)
+    set(failed TRUE PARENT_SCOPE)
+  endif()
+endfunction()
+
+macro(pointmill_fetch_conda)
+  pointmill_try(${POINTMILL_MICROMAMBA} create --yes --no-deps --always-copy --override-channels
+    --channel conda-forge --prefix ${staging}/tree ${arg_CONDA})
+endmacro()
+
+# apt gets lists of its own, since the machine's may be stale, empty or not ours to write.
+macro(pointmill_fetch_debian)
+  file(MAKE_DIRECTORY ${staging}/lists/partial ${staging}/cache)
+  file(WRITE ${staging}/apt.conf
+    "Dir::State::Lists \"${staging}/lists\";\nDir::Cache \"${staging}/cache\";\n"
+    "#clear APT::Update::Post-Invoke;\n#clear APT::Update::Post-Invoke-Success;\n")
+  pointmill_try(${POINTMILL_APT} -c apt.conf update)
+  set(failed FALSE)  # One source that is out of reach need not matter.
+  pointmill_try(${POINTMILL_APT} -c apt.conf download ${arg_DEBIAN})
+  file(GLOB package ${staging}/*.deb)
+  pointmill_try(dpkg-deb --extract ${package} tree)
+endmacro()
+
+macro(pointmill_fetch_git)
+  list(GET arg_GIT 0 url)
+  list(GET arg_GIT 1 tag)
+  pointmill_try(${POINTMILL_GIT} clone --depth 1 --branch ${tag} ${url} tree)
+endmacro()
+
+function(pointmill_suits result folder)
+  if(arg_CONTAINING)
+    file(STRINGS ${folder}/${arg_FILE} lines REGEX "${arg_CONTAINING}")
+    if(NOT lines)
+      set(${result} FALSE PARENT_SCOPE)
+    endif()
+  endif()
+endfunction()
+
+macro(pointmill_look_in_tree)
+  find_path(folder ${arg_FILE} PATHS ${tree} PATH_SUFFIXES include usr/include usr/src/${name}
+    VALIDATOR pointmill_suits NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+endmacro()
+
+function(pointmill_resolve name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FILE;CONTAINING;CONDA;DEBIAN" "GIT")
+  list(GET arg_GIT 1 release)
+  set(tree ${POINTMILL_DEPS}/${name}-${release})
+  set(staging ${tree}.partial)
+  set(log ${tree}.log)
+  set(folder folder-NOTFOUND)
+  if(POINTMILL_USE_INSTALLED)
+    find_path(folder ${arg_FILE} VALIDATOR pointmill_suits NO_CACHE)
+  endif()
+  pointmill_look_in_tree()
+
+  set(routes)
+  if(arg_CONDA AND POINTMILL_MICROMAMBA)
+    list(APPEND routes conda)
+  endif()
+  if(arg_DEBIAN AND POINTMILL_APT)
+    list(APPEND routes debian)
+  endif()
+  foreach(route IN LISTS routes ITEMS git)
+    if(folder)
+      break()
+    endif()
+    message(STATUS "Fetching ${name} (${route})")
+    file(REMOVE_RECURSE ${staging} ${tree})
+    file(MAKE_DIRECTORY ${staging})
+    set(failed FALSE)
+    cmake_language(CALL pointmill_fetch_${route})
+    if(NOT failed)
+      file(RENAME ${staging}/tree ${tree})  # An interrupted fetch leaves no tree.
+      pointmill_look_in_tree()
+    endif()
+    file(REMOVE_RECURSE ${staging})
+  endforeach()
+
+  if(NOT folder)
+    message(FATAL_ERROR "${name} ${release} is not installed and could not be fetched (see ${log}). "
+      "Install it, and add its prefix to CMAKE_PREFIX_PATH.")
+  endif()
+  message(STATUS "Using ${name} from ${folder}")
+  set(${name}_FOLDER ${folder} PARENT_SCOPE)
+endfunction()
