@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "backend/cpu/cpu.h"
 #include "backend/reference/reference.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include "program/lower.h"
 #include "program/passes/passes.h"
 #include "program/print.h"
 
@@ -52,6 +52,8 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine) {
         fail("the reference device computes in float64; leave the precision at auto");
       }
       return reference::compile(engine.program);
+    case DeviceKind::cpu:
+      return cpu::compile(cpu::plan(engine.program), engine.precision, engine.threads);
     default: fail("no back end for {}", to_string(engine.device));
   }
 }
@@ -83,8 +85,7 @@ ModelReport inspect_program(const Program& program, const EngineOptions& options
   report.after = multiply_adds(optimized.program);
   report.passes = std::move(optimized.reports);
   report.program = print(optimized.program);
-  StagedProgram staged{lower(optimized.program)};
-  staged.stages = plan_stages(staged.program, {16});
+  const StagedProgram staged = cpu::plan(optimized.program);
   for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
   return report;
 }

@@ -1,0 +1,133 @@
+#include "backend/cpu/executable.h"
+
+#include <utility>
+
+#include "backend/cpu/tile.h"
+#include "backend/host_runner.h"
+
+namespace pointmill::cpu {
+namespace {
+
+struct Compiled {
+  Program program;
+  InstructionSet set;
+  int threads = 1;
+  std::vector<bool> in_memory;
+  std::vector<Schedule> schedules;
+};
+
+class CpuRunner final : public HostRunner {
+ public:
+  explicit CpuRunner(const Compiled& compiled)
+      : HostRunner(compiled.program), compiled_(compiled), pool_(compiled.threads) {
+    const Program& program = compiled.program;
+    workspace_.values.resize(program.size());
+    workspace_.poolings.resize(program.size());
+    for (ValueId value = 0; value < program.size(); ++value) {
+      if (program[value].kind != OpKind::reduce) continue;
+      workspace_.poolings[value] = Pooling(program[value], *compiled.set.rows);
+    }
+    scratch_.resize(pool_.threads());
+    for (Buffer<float>& scratch : scratch_) {
+      for (const Schedule& schedule : compiled.schedules) scratch.reserve(schedule.scratch_size);
+    }
+  }
+
+  void reserve(std::int64_t points, std::int64_t clouds) override {
+    const Program& program = compiled_.program;
+    for (ValueId value = 0; value < program.size(); ++value) {
+      if (!compiled_.in_memory[value]) continue;
+      const std::int64_t rows =
+          program[value].rows == cloud_rows ? std::min(clouds, Group::most_clouds) : points;
+      std::int64_t size = 0;
+      if (__builtin_mul_overflow(rows, padded(program[value].channels), &size)) {
+        fail("no memory can hold {} points; use a smaller batch", points);
+      }
+      workspace_.values[value].reserve(size);
+      if (program[value].kind == OpKind::reduce) {
+        workspace_.poolings[value].reserve(std::min(points, Tasks::most));
+      }
+    }
+  }
+
+ private:
+  void compute(const Call& call) override {
+    for (std::int64_t cloud = 0; cloud < call.clouds;) {
+      const Group group(call, cloud);
+      reserve(group.count(point_rows), group.count(cloud_rows));
+      load_cloud_inputs(call, group);
+      for (const Schedule& schedule : compiled_.schedules) run_stage(schedule, call, group);
+      cloud += group.count(cloud_rows);
+    }
+  }
+
+  void load_cloud_inputs(const Call& call, const Group& group) const {
+    const Program& program = compiled_.program;
+    const std::int64_t first = group.first(cloud_rows);
+    for (const ValueId input : program.inputs) {
+      if (!compiled_.in_memory[input]) continue;
+      load_input(program, call, input, {first, first + group.count(cloud_rows)},
+                 workspace_.matrix(program, input));
+    }
+  }
+
+  void run_stage(const Schedule& schedule, const Call& call, const Group& group) {
+    const Program& program = compiled_.program;
+    const Tasks tasks(group.count(schedule.rows), schedule.tile_rows);
+    const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_};
+    // Sharing columns makes threads wait for each other after every product, so it only pays when
+    // sharing rows would leave most of them idle.
+    if (tasks.count() == 1 || tasks.count() * 4 <= pool_.threads()) {
+      for (std::int64_t task = 0; task < tasks.count(); ++task) {
+        run_task(run, task, scratch_[0].data(), pool_.threads() > 1 ? &pool_ : nullptr);
+      }
+    } else {
+      pool_.for_each(tasks.count(), [&](std::int64_t task, int thread) {
+        run_task(run, task, scratch_[thread].data(), nullptr);
+      });
+    }
+    for (const Step& step : schedule.steps) {
+      if (program[step.result].kind != OpKind::reduce) continue;
+      workspace_.poolings[step.result].finish(group, tasks, workspace_.matrix(program, step.result),
+                                              pool_);
+    }
+  }
+
+  const Compiled& compiled_;
+  ThreadPool pool_;
+  Workspace workspace_;
+  std::vector<Buffer<float>> scratch_;  ///< One for each thread.
+};
+
+class CpuExecutable final : public Executable {
+ public:
+  CpuExecutable(StagedProgram staged, InstructionSet set, int threads) {
+    compiled_.in_memory = values_in_memory(staged);
+    compiled_.program = std::move(staged.program);
+    compiled_.set = std::move(set);
+    compiled_.threads = threads > 0 ? threads : available_threads();
+    for (const Stage& stage : staged.stages) {
+      compiled_.schedules.push_back(
+          make_schedule(compiled_.program, stage, compiled_.in_memory, compiled_.set));
+    }
+  }
+
+  std::string hardware() const override {
+    return fmt::format("{}, {} thread{}", compiled_.set.title, compiled_.threads,
+                       compiled_.threads == 1 ? "" : "s");
+  }
+  std::unique_ptr<Runner> make_runner() const override {
+    return std::make_unique<CpuRunner>(compiled_);
+  }
+
+ private:
+  Compiled compiled_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_executable(StagedProgram staged, InstructionSet set, int threads) {
+  return std::make_unique<CpuExecutable>(std::move(staged), std::move(set), threads);
+}
+
+}  // namespace pointmill::cpu

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/arithmetic.h"
+#include "program/functions.h"
+
+namespace pointmill::cpu {
+
+/// The lanes of the widest vector, and one cache line.
+constexpr int row_alignment = 16;
+constexpr int padded(int channels) { return round_up(channels, row_alignment); }
+
+/// Rows that are `padded`, so that kernels read and write whole vectors. What is in the padding
+/// never reaches a real channel.
+struct Matrix {
+  float* data = nullptr;
+  std::int64_t stride = 0;
+  int channels = 0;
+
+  float* row(std::int64_t index) const { return data + index * stride; }
+  Matrix from_row(std::int64_t index) const { return {row(index), stride, channels}; }
+};
+
+/// Some columns of x times weights, and what happens to the sums before they leave the registers.
+/// In BF16, each float of `x` and `weights` holds two values that are neighbours along the depth.
+struct Product {
+  Matrix x;  ///< Its channels are the depth.
+  int rows = 0;
+  int first_column = 0;  ///< A multiple of the panel width.
+  int end_column = 0;
+
+  /// The panel that starts at column c starts at `weights + c * column_step`.
+  const float* weights = nullptr;
+  std::int64_t column_step = 0;
+  std::int64_t depth_step = 0;
+
+  const float* bias = nullptr;
+  Matrix cloud_bias;  ///< If it has data, row r adds its row `cloud_of_row[r]`.
+  const int* cloud_of_row = nullptr;
+  bool relu = false;
+  /// If set, row r is not stored but raises the maxima in row `pool_of_row[r]` of `y`.
+  const int* pool_of_row = nullptr;
+  Matrix y;
+};
+
+/// Hardware that multiplies whole blocks of BF16 pairs.
+struct BlockUnit {
+  /// Two by two AMX registers of sums leave the other four for operands, each of them used twice.
+  static constexpr int side = 32;
+  /// The pairs in one row of an AMX register.
+  static constexpr int depth_multiple = 16;
+
+  void (*acquire)();
+  /// sums[side][side] = x[side][depth] times weights[depth][side]
+  void (*multiply)(const float* x, std::int64_t x_stride, const float* weights, int depth,
+                   float* sums);
+  void (*release)();
+};
+
+struct ProductKernels {
+  int panel_width;
+  void (*multiply)(const Product& product);
+  void (*multiply_pairs)(const Product& product);
+  /// Panels are `BlockUnit::side` wide, and `x` can be read up to a multiple of that many rows.
+  void (*multiply_blocks)(const Product& product, const BlockUnit& unit);
+  /// Rounds to BF16, ties to even, and fills the rest of `pairs` with zeros. `x` needs no padding.
+  void (*round_to_pairs)(const float* x, int channels, float* pairs, int pair_count);
+};
+
+struct RowKernels {
+  void (*affine)(Matrix x, const float* scale, const float* shift, Matrix y, int rows);
+  void (*unary)(Unary function, float alpha, float beta, Matrix x, Matrix y, int rows);
+  void (*binary)(Binary function, Matrix a, Matrix b, Matrix y, int rows);
+  void (*channel_reduce)(Reduction reduction, Matrix x, Matrix y, int rows);
+  /// Takes the rows into `totals`, which is padded.
+  void (*accumulate)(Reduction reduction, Matrix x, int rows, double* totals);
+};
+
+/// What the kernels are compiled for. `baseline` is what every CPU of the architecture has.
+enum class Target { baseline, avx2, avx512, avx512_bf16 };
+
+/// Null if this build lacks the target. The CPU must have it.
+const ProductKernels* product_kernels(Target target);
+const RowKernels* row_kernels(Target target);
+
+}  // namespace pointmill::cpu
