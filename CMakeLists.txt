@@ -3,6 +3,14 @@ project(pointmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(POINTMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# A compiler cache saves more than precompiled headers do, and they would defeat it.
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -22,11 +30,17 @@ target_include_directories(pointmill SYSTEM PRIVATE ${highway_FOLDER} ${protozer
 target_compile_definitions(pointmill PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pointmill PRIVATE pointmill_dependencies)
 
+# Parsing these takes longer than compiling a typical file.
+set(common_headers <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <span>
+  <string> <vector> <fmt/format.h>)
+target_precompile_headers(pointmill PRIVATE ${common_headers})
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)
   add_executable(pointmill_cli ${cli_sources})
   set_target_properties(pointmill_cli PROPERTIES OUTPUT_NAME pointmill)
   target_include_directories(pointmill_cli SYSTEM PRIVATE ${cli11_FOLDER})
+  target_precompile_headers(pointmill_cli PRIVATE ${common_headers} <CLI/CLI.hpp> <nlohmann/json.hpp>)
   target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
 endif()
 

@@ -3,6 +3,7 @@ add_executable(pointmill_tests ${test_sources})
 target_include_directories(pointmill_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(pointmill_tests PRIVATE
   pointmill pointmill_dependencies GTest::gmock GTest::gtest_main)
+target_precompile_headers(pointmill_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
 # The tests' own code is not hot, and optimising it would double the build time.
 target_compile_options(pointmill_tests PRIVATE -O0)
 
