@@ -1,0 +1,55 @@
+#include "import/import.h"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "base/fail.h"
+#include "import/lift.h"
+#include "onnx/reader.h"
+
+namespace pointmill {
+namespace {
+
+std::filesystem::path only_model_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> models;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (entry->path().extension() == ".onnx") models.push_back(entry->path());
+  }
+  if (error) fail("cannot read '{}': {}", folder.string(), error.message());
+  if (models.size() != 1) {
+    fail("'{}' holds {} .onnx files; name the model's file, or a folder with exactly one",
+         folder.string(), models.size());
+  }
+  return models[0];
+}
+
+bool is_checkpoint(const std::filesystem::path& path) {
+  constexpr std::array<std::string_view, 5> endings{".pth", ".pt", ".t7", ".ckpt", ".safetensors"};
+  const MappedFile file(path);
+  return std::ranges::count(endings, path.extension().string()) > 0 ||
+         file.bytes().starts_with("PK\x03\x04");
+}
+
+}  // namespace
+
+Program import_model(const std::filesystem::path& path) {
+  std::error_code ignored;  // Reading the file reports it.
+  const auto file = std::filesystem::is_directory(path, ignored) ? only_model_in(path) : path;
+  if (is_checkpoint(file)) {
+    fail(
+        "'{}' is a checkpoint or an archive, not an ONNX model; export the network to ONNX, with "
+        "torch.onnx.export for PyTorch",
+        file.string());
+  }
+  const onnx::Model model = onnx::read_model(file);
+  try {
+    return lifting::lift(model);
+  } catch (const Error& error) {
+    fail("cannot compile '{}': {}", file.string(), error.what());
+  }
+}
+
+}  // namespace pointmill

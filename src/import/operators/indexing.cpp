@@ -1,0 +1,123 @@
+#include "base/fail.h"
+#include "import/algebra.h"
+#include "import/movement.h"
+#include "import/site.h"
+#include "interpreter/parameters.h"
+
+namespace pointmill::lifting {
+namespace {
+
+// Converters write "to the end" as a number of at least this size.
+constexpr double open_end = 1e9;
+
+bool comes_from_sizes(const Value& value, std::size_t at) {
+  return value.sources && value.sources->values[at] != Value::plain;
+}
+
+/// Whether a Slice's range, which covers its axis at the sizes being tried, does so at all sizes.
+bool always_covers(const Site& site, std::size_t at, std::int64_t size) {
+  const auto reaches = [&](std::size_t input, double sign) {
+    const double bound = site.sized_call[input].values[at] * sign;
+    return bound >= open_end ||
+           (comes_from_sizes(site.value(input), at) && bound >= static_cast<double>(size));
+  };
+  return (site.sized_call[1].values[at] == 0 || reaches(1, -1)) && reaches(2, 1);
+}
+
+/// Slice, Split and Pad.
+Lifted take_ranges(const Site& site) {
+  const bool slices = site.node.type == "Slice";
+  Lifted x = site[0];
+  const auto ranges = interpreter::ranges(slices ? site.sized_call : site.call, x.shape());
+  for (std::size_t at = 0; at < ranges.size(); ++at) {
+    const interpreter::AxisRange& range = ranges[at];
+    const int axis = range.axis;
+    const std::int64_t size = size_of(x.axes[axis]);
+    const auto grows = [&](Extent extent) { return extent.dynamic && extent.divides(size); };
+    const bool dynamic = grows(site.lifting.points) || grows(site.lifting.clouds);
+    if (range.start == 0 && range.count == size && range.step == 1 &&
+        (!slices || !dynamic || always_covers(site, at, size))) {
+      continue;
+    }
+    require_channels(x, axis, site.node.type == "Pad" ? "pads" : "cuts or reverses");
+    for (std::size_t input = 1; input < site.inputs.size(); ++input) {
+      if (slices && site.has(input) && comes_from_sizes(site.value(input), at)) {
+        fail("the channels that it keeps depend on the number of points or clouds");
+      }
+    }
+    if (site.node.type == "Pad") {
+      Shape edge = x.shape();
+      edge[axis] = 1;
+      x = concat({x, expand(site.has(2) ? site[2] : scalar(site.lifting, 0), edge)}, axis);
+    }
+    if (range.count > max_channels) fail("it keeps more than {} channels", max_channels);
+    x = take(x, axis, interpreter::indices_in(site.call, range, size));
+  }
+  return x;
+}
+
+/// With a new last axis of `classes`. A negative index counts from the end.
+Lifted one_hot(Lifted indices, std::int64_t classes) {
+  if (classes < 1 || classes > max_channels) fail("it has {} classes", classes);
+  const Integers numbers = count_from(0, classes);
+  const Lifted each = lift_constant(
+      *indices.lifting, {.shape = {classes}, .values = {numbers.begin(), numbers.end()}});
+  indices.axes.emplace_back();
+  return binary(Binary::equal, indices + (0 > indices) * static_cast<double>(classes), each);
+}
+
+/// Indices that come from the data, as an embedding's do, become a product with their one-hot form.
+Lifted look_up(const Lifted& table, int axis, const Lifted& indices) {
+  require_channels(table, axis, "picks from");
+  const Lifted hot = one_hot(indices, size_of(table.axes[axis]));
+  const std::int64_t rank = table.rank() + indices.rank();
+  const std::int64_t classes_axis = axis + indices.rank();
+  Integers hot_order = count_from(0, hot.rank());
+  hot_order.insert(hot_order.begin(), axis, -1);
+  hot_order.resize(rank, -1);
+  Integers table_order = count_from(0, table.rank());
+  table_order.insert(table_order.begin() + axis, indices.rank(), -1);
+  // An index out of range gives 0 / 0, so that it shows as NaN and not as a row of zeros.
+  const Lifted checked = hot / reduce(Reduction::sum, hot, {indices.rank()});
+  return contract(transpose(checked, hot_order), transpose(table, table_order), {classes_axis});
+}
+
+Lifted gather(const Site& site) {
+  const Lifted x = site[0];
+  const int axis = site.call.axis(0, x.axes.size());
+  const Shape shape = interpreter::gathered(x.shape(), axis, site.value(1).shape());
+  require_channels(x, axis, "picks from");
+  if (site.value(1).lifted) return reshape(look_up(x, axis, site[1]), shape);
+  Integers indices = site.call[1].integers();
+  for (std::int64_t& index : indices) {
+    index = interpreter::resolve_index(index, size_of(x.axes[axis]));
+  }
+  return reshape(take(x, axis, indices), shape);
+}
+
+Lifted one_hot_operator(const Site& site) {
+  const Lifted indices = site[0];
+  const Integers depth = site.call[1].integers();
+  const std::vector<double>& values = site.call[2].values;
+  if (depth.size() != 1 || values.size() != 2) fail("it needs one depth and two values");
+  Integers order = count_from(0, indices.rank());
+  order.insert(order.begin() + site.call.axis(-1, order.size() + 1), indices.rank());
+  const Lifted whole = is_floating(site.value(0).type) ? truncate(indices) : indices;
+  return transpose(one_hot(whole, depth[0]) * (values[1] - values[0]) + values[0], order);
+}
+
+Lifted concat_operator(const Site& site) {
+  std::vector parts{site[0]};
+  for (std::size_t input = 1; input < site.inputs.size(); ++input) parts.push_back(site[input]);
+  const int axis = site.call.axis(0, parts[0].axes.size());
+  return concat(std::move(parts), axis);
+}
+
+}  // namespace
+
+Operators indexing_operators() {
+  return {{"Concat", concat_operator}, {"Gather", gather},     {"OneHot", one_hot_operator},
+          {"Pad", take_ranges},        {"Slice", take_ranges}, {"Split", take_ranges}};
+}
+
+}  // namespace pointmill::lifting

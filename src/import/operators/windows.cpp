@@ -1,0 +1,146 @@
+#include <algorithm>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "import/algebra.h"
+#include "import/movement.h"
+#include "import/site.h"
+
+// Convolution and pooling. Windows that tile an axis are a reshape to [windows, kernel] and then a
+// product or a reduction, so that is the one form that these take.
+namespace pointmill::lifting {
+namespace {
+
+/// How a kernel slides along one axis.
+struct Window {
+  std::int64_t size;
+  std::int64_t kernel;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t before;
+  std::int64_t after;
+
+  bool tiles() const {
+    return before == 0 && after == 0 && (dilation == 1 || kernel == 1) && size % kernel == 0 &&
+           (stride == kernel || size == kernel);
+  }
+};
+
+Window window_along(const Site& site, const Lifted& x, const Shape& kernel, std::size_t at) {
+  if (x.axes.size() != kernel.size() + 2) fail("its kernel and its input differ in rank");
+  const auto entry = [&](std::string_view name, std::size_t index, std::int64_t lowest) {
+    const Integers values = site.node.integers(name);
+    if (values.empty()) return lowest;
+    if (index >= values.size() || values[index] < lowest || values[index] > INT32_MAX) {
+      fail("its {} are malformed", name);
+    }
+    return values[index];
+  };
+  Window window{size_of(x.axes[at + 2]), kernel[at],
+                entry("strides", at, 1), entry("dilations", at, 1),
+                entry("pads", at, 0),    entry("pads", at + kernel.size(), 0)};
+  if (window.kernel < 1 || window.kernel > INT32_MAX) fail("its kernel is malformed");
+  if (site.node.text("auto_pad", "").starts_with("SAME")) {
+    // Which end gets the padding makes no difference to the cases that lift.
+    const std::int64_t reach = round_up(window.size, window.stride) - window.stride + window.kernel;
+    window.after = std::max<std::int64_t>(reach - window.size, 0);
+  }
+  return window;
+}
+
+/// For a max, any windows that together cover the points will do as a first stage. This gives
+/// their number, or 0 if they miss a point.
+std::int64_t covering_windows(const Site& site, const Window& window) {
+  const std::int64_t span = window.before + window.size + window.after - window.kernel;
+  if (window.dilation > 1 || window.stride > window.kernel || span < 0) return 0;
+  const bool rounds_up = site.node.integer("ceil_mode", 0) != 0;
+  std::int64_t last = rounds_up ? divide_up(span, window.stride) : span / window.stride;
+  if (last * window.stride >= window.before + window.size) --last;
+  const bool always = rounds_up || window.after >= window.stride - 1 ||
+                      site.node.text("auto_pad", "").starts_with("SAME");
+  const bool here = last * window.stride + window.kernel >= window.before + window.size;
+  return (site.lifting.points.dynamic ? always : here) ? last + 1 : 0;
+}
+
+template <Reduction Kind>
+Lifted pool(const Site& site) {
+  Lifted x = site[0];
+  const Shape kernel = site.node.integers("kernel_shape");
+  for (std::size_t at = 0; at < kernel.size(); ++at) {
+    const Window window = window_along(site, x, kernel, at);
+    const auto axis = static_cast<std::int64_t>(at) + 2;
+    Shape shape = x.shape();
+    shape[axis] = window.size / window.kernel;
+    if (!window.tiles()) {
+      const bool points = !x.axes[axis].empty() && only(Role::point, x.axes[axis]) == x.axes[axis];
+      if (!points) fail("its windows overlap, skip or pad, which is not supported");
+      shape[axis] = Kind == Reduction::max ? covering_windows(site, window) : 0;
+      if (shape[axis] == 0) {
+        const char* reason =
+            "its windows do not take in all points alike, so it depends on point order; use "
+            "global pooling";
+        if (site.lifting.points.dynamic) throw interpreter::ShapeError(reason);
+        throw Error(reason);
+      }
+      x.axes[axis] = simple_axis(Role::point, shape[axis] * window.kernel);
+    }
+    Shape split = shape;
+    split.insert(split.begin() + axis + 1, window.kernel);
+    x = reshape(reduce(Kind, reshape(x, split), {axis + 1}), shape);
+  }
+  return x;
+}
+
+Lifted convolve(const Site& site) {
+  const Lifted x = site[0];
+  const Lifted weights = site[1];
+  const Shape in = x.shape();
+  const Shape filter = weights.shape();
+  const bool transposed = site.node.type == "ConvTranspose";
+  const std::int64_t groups = site.node.integer("group", 1);
+  if (in.size() < 3 || filter.size() != in.size() || groups < 1 || filter[0] % groups != 0 ||
+      in[1] != (transposed ? filter[0] : interpreter::element_count({filter[1], groups}))) {
+    throw interpreter::ShapeError(fmt::format("weights of shape {} do not fit shape {}",
+                                              interpreter::to_string(filter),
+                                              interpreter::to_string(in)));
+  }
+  // Both get the axes [batch, group, output, input, windows, kernel, windows, kernel...].
+  Shape x_shape{in[0], groups, 1, in[1] / groups};
+  Shape weights_shape{1, groups, filter[0] / groups, filter[1]};
+  Shape result{in[0], transposed ? filter[1] * groups : filter[0]};
+  Integers summed{3};
+  const Shape kernel(filter.begin() + 2, filter.end());
+  for (std::size_t at = 0; at < kernel.size(); ++at) {
+    const Window window = window_along(site, x, kernel, at);
+    const auto axis = static_cast<std::int64_t>(at) + 2;
+    if (!window.tiles() || (window.kernel > 1 && !has(Role::channel, x.axes[axis]))) {
+      require_channels(x, axis, "slides a wide, strided or padded kernel along");
+    }
+    const Integers extra = site.node.integers("output_padding");
+    if (!window.tiles() || (transposed && (window.kernel > 1 || site.node.find("output_shape") ||
+                                           std::ranges::count(extra, 0) < std::ssize(extra)))) {
+      fail("its windows overlap, skip or pad, which is not supported");
+    }
+    result.push_back(window.size / window.kernel);
+    x_shape.insert(x_shape.end(), {result.back(), window.kernel});
+    weights_shape.insert(weights_shape.end(), {1, window.kernel});
+    summed.push_back(std::ssize(x_shape) - 1);
+  }
+  Lifted matrix = reshape(weights, weights_shape);
+  if (transposed) std::swap(matrix.axes[2], matrix.axes[3]);
+  const Lifted product = reshape(contract(reshape(x, x_shape), matrix, summed), result);
+  Shape bias_shape(in.size() - 1, 1);
+  bias_shape[0] = result[1];
+  return site.has(2) ? product + reshape(site[2], bias_shape) : product;
+}
+
+}  // namespace
+
+Operators window_operators() {
+  return {{"AveragePool", pool<Reduction::mean>},
+          {"Conv", convolve},
+          {"ConvTranspose", convolve},
+          {"MaxPool", pool<Reduction::max>}};
+}
+
+}  // namespace pointmill::lifting

@@ -1,0 +1,184 @@
+#include "import/scope.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace pointmill::lifting {
+namespace {
+
+// Functions can call themselves, and a few that each call the next twice unfold without end.
+constexpr int max_depth = 64;
+constexpr int max_nodes = 1'000'000;
+
+/// A function's body, with the attributes and omitted inputs of one call put in.
+onnx::Graph instantiate(onnx::Graph body, const onnx::Function& function, const onnx::Node& call) {
+  const onnx::Node defaults{.attributes = function.defaults};
+  const std::vector<onnx::ValueInfo>& formal = function.body.inputs;
+  for (onnx::Node& node : body.nodes) {
+    for (std::size_t input = 0; input < formal.size(); ++input) {
+      if (input < call.inputs.size() && !call.inputs[input].empty()) continue;
+      std::ranges::replace(node.inputs, formal[input].name, std::string());
+    }
+    std::vector<onnx::Attribute> attributes;
+    for (const onnx::Attribute& attribute : node.attributes) {
+      const onnx::Attribute* given = &attribute;
+      if (!attribute.reference.empty()) given = call.find(attribute.reference);
+      if (given == nullptr) given = defaults.find(attribute.reference);
+      if (given == nullptr) continue;
+      attributes.push_back(*given);
+      attributes.back().name = attribute.name;
+      if (attribute.graph) {
+        attributes.back().graph =
+            std::make_shared<onnx::Graph>(instantiate(*attribute.graph, function, call));
+      }
+    }
+    node.attributes = std::move(attributes);
+  }
+  return body;
+}
+
+/// Whether a branch only drops axes of size 1, as the If that PyTorch writes for `squeeze` does.
+bool only_squeezes(const onnx::Attribute& branch) {
+  return !branch.graph || std::ranges::all_of(branch.graph->nodes, [](const onnx::Node& node) {
+    return node.type == "Squeeze" || node.type == "Identity" || node.type == "Constant";
+  });
+}
+
+std::shared_ptr<const onnx::Graph> chosen_branch(const Site& site) {
+  const bool harmless = std::ranges::all_of(site.node.attributes, only_squeezes);
+  const bool condition = (harmless ? site.sized_call : site.call)[0].scalar() != 0;
+  const onnx::Attribute* branch = site.node.find(condition ? "then_branch" : "else_branch");
+  if (branch == nullptr || !branch->graph) fail("it lacks a branch");
+  return branch->graph;
+}
+
+}  // namespace
+
+void Walk::refuse(const std::string& where, const Error& error) const {
+  Refusal refusal;
+  refusal.message = fmt::format("{}: {}", where, error.what());
+  refusal.progress = progress;
+  if (dynamic_cast<const interpreter::ShapeError*>(&error)) refusal.kind = Refusal::Kind::shapes;
+  if (dynamic_cast<const VariesByPoint*>(&error)) refusal.kind = Refusal::Kind::varies_by_point;
+  throw Refusal(refusal);
+}
+
+Scope::Scope(Walk& walk, std::shared_ptr<const onnx::Graph> graph, int opset, Scope* outer,
+             std::string prefix)
+    : walk_(walk),
+      graph_(std::move(graph)),
+      opset_(opset),
+      outer_(outer),
+      prefix_(std::move(prefix)) {
+  for (const onnx::Node& node : graph_->nodes) {
+    for (const std::string& output : node.outputs) {
+      if (!output.empty() && !producers_.emplace(output, &node).second) {
+        fail("the model is damaged: two nodes make the tensor '{}'", output);
+      }
+    }
+  }
+  for (const onnx::StoredTensor& tensor : graph_->initializers)
+    initializers_[tensor.name] = &tensor;
+}
+
+const Value& Scope::get(const std::string& name) {
+  // An explicit stack, since a chain of nodes can be longer than the call stack allows.
+  std::vector<std::string> wanted{name};
+  while (!wanted.empty()) {
+    const std::string next = wanted.back();
+    const auto producer = producers_.find(next);
+    if (values_.contains(next)) {
+      wanted.pop_back();
+    } else if (producer == producers_.end()) {
+      define(next, read_stored_or_outer(next));
+    } else if (started_.insert(next).second) {
+      const std::vector<std::string>& inputs = producer->second->inputs;
+      for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
+        if (input->empty() || values_.contains(*input)) continue;
+        if (started_.contains(*input)) fail("the model is damaged: '{}' depends on itself", *input);
+        wanted.push_back(*input);
+      }
+    } else {
+      define(next, evaluate_node(*producer->second, next));
+    }
+  }
+  return values_.at(name);
+}
+
+std::string Scope::describe(const std::string& name) const {
+  const auto producer = producers_.find(name);
+  if (producer == producers_.end()) return fmt::format("tensor '{}'", name);
+  return fmt::format("node '{}{}' ({})", prefix_, producer->second->label(),
+                     producer->second->type);
+}
+
+Value Scope::read_stored_or_outer(const std::string& name) {
+  if (const auto stored = initializers_.find(name); stored != initializers_.end()) {
+    interpreter::Tensor tensor = interpreter::load(*stored->second, walk_.model.folder);
+    return {stored->second->type, {}, std::make_shared<interpreter::Tensor>(std::move(tensor))};
+  }
+  if (outer_ == nullptr) fail("the model is damaged: nothing makes the tensor '{}'", name);
+  if (outer_->started_.contains(name) && !outer_->values_.contains(name)) {
+    fail("the model is damaged: '{}' depends on itself", name);
+  }
+  return outer_->get(name);
+}
+
+Value Scope::evaluate_node(const onnx::Node& node, const std::string& output) {
+  const std::size_t index = std::ranges::find(node.outputs, output) - node.outputs.begin();
+  const interpreter::Call call{node, opset_, walk_.model.folder, {}, index};
+  Site site{walk_.lifting, node, {}, call, call};
+  for (const std::string& name : node.inputs) {
+    const Value* input = name.empty() ? nullptr : &values_.at(name);
+    site.inputs.push_back(input);
+    site.sized_call.inputs.push_back(input ? input->constant.get() : nullptr);
+    site.call.inputs.push_back(input && !input->sources ? input->constant.get() : nullptr);
+  }
+  try {
+    if (walk_.depth >= max_depth || walk_.progress >= max_nodes) {
+      fail("the model nests more than {} deep or has more than {} nodes", max_depth, max_nodes);
+    }
+    Value result;
+    if (Scope* inner = inner_scope(site)) {
+      if (index >= inner->graph_->outputs.size()) fail("it has more outputs than its body");
+      ++walk_.depth;
+      result = inner->get(inner->graph_->outputs[index].name);
+      --walk_.depth;
+    } else {
+      walk_.lifting.node = prefix_ + node.label();
+      walk_.lifting.builder.set_name(walk_.lifting.node);
+      result = evaluate(site);
+    }
+    ++walk_.progress;
+    return result;
+  } catch (const Error& error) {
+    walk_.refuse(describe(output), error);
+  }
+}
+
+Scope* Scope::inner_scope(const Site& site) {
+  const onnx::Node& node = site.node;
+  if (const auto known = inner_.find(&node); known != inner_.end()) return known->second.get();
+  if (node.domain.empty() && node.type == "If") {
+    return (inner_[&node] =
+                std::make_unique<Scope>(walk_, chosen_branch(site), opset_, this, prefix_))
+        .get();
+  }
+  for (const onnx::Function& function : walk_.model.functions) {
+    if (function.domain != node.domain || function.name != node.type ||
+        function.overload != node.overload) {
+      continue;
+    }
+    auto scope = std::make_unique<Scope>(
+        walk_, std::make_shared<onnx::Graph>(instantiate(function.body, function, node)),
+        function.opset > 0 ? function.opset : opset_, nullptr, prefix_ + node.label() + "/");
+    for (std::size_t input = 0; input < function.body.inputs.size(); ++input) {
+      if (site.has(input)) scope->define(function.body.inputs[input].name, site.value(input));
+    }
+    return (inner_[&node] = std::move(scope)).get();
+  }
+  return nullptr;
+}
+
+}  // namespace pointmill::lifting

@@ -1,0 +1,198 @@
+#include "import/site.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "import/algebra.h"
+
+namespace pointmill::lifting {
+namespace {
+
+using interpreter::Tensor;
+
+Lifted lift_node(const Site& site) {
+  static const Operators operators = [] {
+    Operators all;
+    for (const auto family :
+         {activation_operators, arithmetic_operators, indexing_operators, norm_operators,
+          product_operators, reducing_operators, reshaping_operators, window_operators}) {
+      all.merge(family());
+    }
+    return all;
+  }();
+  const onnx::Node& node = site.node;
+  const auto found = operators.find(node.type);
+  if (!node.domain.empty()) {
+    fail("unsupported operator: it is from the domain '{}'; export standard ONNX", node.domain);
+  }
+  if (node.type == "CumSum") fail("unsupported operator: along points it depends on point order");
+  if (node.type == "Range") {
+    fail("it numbers the points or clouds, so it depends on point order or mixes clouds");
+  }
+  if (found == operators.end()) fail("unsupported operator; docs/models.md lists those that lift");
+  if (site.call.output > 0 && node.type != "Split") {
+    fail(
+        "only its first output is supported, and '{}' is needed; an index of a point depends on "
+        "point order",
+        node.outputs[site.call.output]);
+  }
+  return found->second(site);
+}
+
+Value constant_value(Tensor constant, std::optional<Tensor> sources = {}) {
+  Value value{constant.type};
+  value.constant = std::make_shared<Tensor>(std::move(constant));
+  if (sources && std::ranges::count(sources->values, Value::plain) < std::ssize(sources->values)) {
+    value.sources = std::make_shared<Tensor>(std::move(*sources));
+  }
+  return value;
+}
+
+double source_of_size(Lifting& lifting, const Axis& axis) {
+  const std::int64_t size = size_of(axis);
+  const std::int64_t points = lifting.points.size;
+  const std::int64_t copies = size_of(only(Role::copy, axis));
+  const std::int64_t own_points = size_of(only(Role::point, axis));
+  if (has(Role::cloud, axis) || (lifting.clouds.dynamic && lifting.clouds.divides(copies))) {
+    return Value::only_a_size;
+  }
+  if (own_points == points || (lifting.points.dynamic && lifting.points.divides(copies))) {
+    const std::int64_t times = size / points;
+    const Lifted count = point_count(lifting);
+    return times == 1 ? count.value : (count * static_cast<double>(times)).value;
+  }
+  return own_points > 1 && lifting.points.dynamic ? Value::only_a_size : Value::plain;
+}
+
+/// Shape and Size.
+Value measure(const Site& site) {
+  const Value& input = site.value(0);
+  Axes axes;
+  for (const std::int64_t size : input.shape()) axes.push_back(simple_axis(Role::channel, size));
+  if (input.lifted) axes = input.lifted->axes;
+  Tensor sizes{onnx::DataType::int64};
+  if (site.node.type == "Size") {
+    axes = {flatten(axes)};
+  } else {
+    const std::int64_t rank = std::ssize(axes);
+    const auto bound = [&](std::string_view name, std::int64_t otherwise) {
+      const std::int64_t index = site.node.integer(name, otherwise);
+      return std::clamp<std::int64_t>(index < 0 ? index + rank : index, 0, rank);
+    };
+    const std::int64_t start = bound("start", 0);
+    axes = Axes(axes.begin() + start, axes.begin() + std::max(start, bound("end", rank)));
+    sizes.shape = {std::ssize(axes)};
+  }
+  Tensor sources = sizes;
+  for (const Axis& axis : axes) {
+    sizes.values.push_back(static_cast<double>(size_of(axis)));
+    sources.values.push_back(source_of_size(site.lifting, axis));
+  }
+  return constant_value(std::move(sizes), std::move(sources));
+}
+
+/// The sources of what an operator that only moves elements makes of sizes: they move alike.
+Tensor move_sources(const Site& site, interpreter::Operator run) {
+  interpreter::Call call = site.call;
+  std::vector<Tensor> sources(site.node.type == "Concat" ? site.inputs.size() : 1);
+  for (std::size_t input = 0; input < sources.size(); ++input) {
+    const Value& value = site.value(input);
+    sources[input] = value.sources ? *value.sources
+                                   : interpreter::filled(value.type, value.shape(), Value::plain);
+    call.inputs[input] = &sources[input];
+  }
+  return run(call);
+}
+
+/// Arithmetic on sizes is also lifted, in case its result scales the data, as in sum / (N - 1).
+Tensor trace_sources(const Site& site, interpreter::Operator run, const Shape& shape) {
+  static const std::set<std::string_view> moving{"Concat",   "Expand",  "Flatten",   "Gather",
+                                                 "Identity", "Reshape", "Slice",     "Split",
+                                                 "Squeeze",  "Tile",    "Transpose", "Unsqueeze"};
+  Tensor sources = interpreter::filled(onnx::DataType::int64, shape, Value::only_a_size);
+  try {
+    if (moving.contains(site.node.type)) return move_sources(site, run);
+    if (site.node.type.starts_with("Cast") && !is_floating(site.value(0).type) &&
+        site.result_type() != onnx::DataType::boolean) {
+      return *site.value(0).sources;
+    }
+    const Lifted lifted = lift_node(site);
+    const std::vector<int> picks = channel_offsets(lifted, flatten(lifted.axes));
+    for (std::size_t at = 0; at < picks.size(); ++at) {
+      sources.values.at(at) = pick_channels(lifted, {picks[at]}, cloud_rows);
+    }
+  } catch (const Error&) {
+    // It still serves as a size. Only a use as data is refused.
+    std::ranges::fill(sources.values, Value::only_a_size);
+  }
+  return sources;
+}
+
+/// Whether sizes decide the result's shape, which may then have an axis of points or clouds.
+bool is_shaped_by_sizes(const Site& site) {
+  const std::string& type = site.node.type;
+  if (type == "Expand" || type == "Tile") return site.value(1).sources != nullptr;
+  return type == "ConstantOfShape" || type == "Range";
+}
+
+}  // namespace
+
+Lifted Value::lift(Lifting& lifting) const {
+  if (lifted) return *lifted;
+  if (!sources) return lift_constant(lifting, *constant);
+  Builder& builder = lifting.builder;
+  std::vector<ValueId> parts;
+  for (std::size_t at = 0; at < sources->values.size(); ++at) {
+    const double source = sources->values[at];
+    if (source == only_a_size) {
+      fail(
+          "it computes with the number of clouds in the batch, which mixes clouds, or with a "
+          "size that is not known at run time");
+    }
+    const auto number = static_cast<float>(constant->values[at]);
+    parts.push_back(source == plain ? builder.constant(cloud_rows, std::vector{number})
+                                    : static_cast<ValueId>(source));
+  }
+  Axes axes;
+  for (const std::int64_t size : shape()) axes.push_back(simple_axis(Role::channel, size));
+  return {&lifting, renumber_channels(axes), parts.size() == 1 ? parts[0] : builder.concat(parts)};
+}
+
+const Value& Site::value(std::size_t input) const {
+  if (!has(input)) fail("it lacks input {}", input);
+  return *inputs[input];
+}
+
+onnx::DataType Site::result_type() const {
+  std::vector<onnx::DataType> types;
+  types.reserve(inputs.size());
+  for (const Value* input : inputs) types.push_back(input ? input->type : onnx::DataType{});
+  return interpreter::result_type(node, types);
+}
+
+Value evaluate(const Site& site) {
+  const onnx::Node& node = site.node;
+  if (node.domain.empty() && (node.type == "Shape" || node.type == "Size")) return measure(site);
+
+  interpreter::Call call = site.sized_call;
+  std::vector<const Value*> read = site.inputs;
+  const Tensor type_only{site.result_type()};
+  if (node.type == "CastLike" && read.size() == 2) {
+    call.inputs[1] = &type_only;
+    read.pop_back();
+  }
+  std::erase(read, nullptr);
+  const bool lifted = std::ranges::any_of(read, [](auto* in) { return in->lifted.has_value(); });
+  const bool sized = std::ranges::any_of(read, [](auto* in) { return in->sources != nullptr; });
+  const interpreter::Operator run = interpreter::find_operator(node);
+  if (lifted || run == nullptr || (sized && is_shaped_by_sizes(site))) {
+    return {site.result_type(), lift_node(site)};
+  }
+  Tensor result = run(call);
+  if (!sized) return constant_value(std::move(result));
+  Tensor sources = trace_sources(site, run, result.shape);
+  return constant_value(std::move(result), std::move(sources));
+}
+
+}  // namespace pointmill::lifting

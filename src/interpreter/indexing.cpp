@@ -1,0 +1,171 @@
+#include <algorithm>
+#include <numeric>
+
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "interpreter/parameters.h"
+
+namespace pointmill::interpreter {
+namespace {
+
+/// The axes that an optional input lists, or else the first `count`.
+Integers listed_axes(const Call& call, std::size_t input, std::size_t count, const Shape& shape) {
+  Integers axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  if (call.has(input)) axes = call[input].integers();
+  if (axes.size() != count) fail("it has bounds for {} axes, and names {}", count, axes.size());
+  for (std::int64_t& axis : axes) axis = resolve_index(axis, std::ssize(shape));
+  for (const std::int64_t axis : axes) {
+    if (std::ranges::count(axes, axis) > 1) fail("it names an axis twice");
+  }
+  return axes;
+}
+
+std::vector<AxisRange> slice_ranges(const Call& call, const Shape& shape) {
+  const Integers starts = call[1].integers();
+  const Integers ends = call[2].integers();
+  const Integers axes = listed_axes(call, 3, starts.size(), shape);
+  const Integers steps = call.has(4) ? call[4].integers() : Integers(starts.size(), 1);
+  if (ends.size() != starts.size() || steps.size() != starts.size() ||
+      std::ranges::count(steps, 0) > 0) {
+    fail("its starts, ends and steps do not go together");
+  }
+  std::vector<AxisRange> result;
+  for (std::size_t at = 0; at < starts.size(); ++at) {
+    const std::int64_t size = shape[axes[at]];
+    const std::int64_t step = steps[at];
+    const auto bound = [&](std::int64_t index, std::int64_t lowest) {
+      return std::min(std::max(index < 0 ? index + size : index, lowest), size - (step < 0));
+    };
+    const std::int64_t start = bound(starts[at], 0);
+    const std::int64_t span = step > 0 ? bound(ends[at], 0) - start : start - bound(ends[at], -1);
+    const std::int64_t count = span > 0 ? divide_up(span, std::abs(step)) : 0;
+    result.push_back({static_cast<int>(axes[at]), start, count, step});
+  }
+  return result;
+}
+
+AxisRange split_range(const Call& call, const Shape& shape) {
+  const int axis = call.axis(0, shape.size());
+  Integers sizes = call.integers("split", 1);
+  if (sizes.empty()) {
+    const std::int64_t parts = std::ssize(call.node.outputs);
+    sizes.assign(parts, divide_up(shape[axis], parts));
+    sizes.back() = shape[axis] - (parts - 1) * sizes[0];
+  }
+  if (sizes.size() != call.node.outputs.size() ||
+      std::ranges::any_of(sizes, [&](auto size) { return size < 0 || size > shape[axis]; }) ||
+      std::reduce(sizes.begin(), sizes.end()) != shape[axis]) {
+    throw ShapeError(fmt::format("{} does not split into {}", shape[axis], to_string(sizes)));
+  }
+  const auto part = sizes.begin() + static_cast<std::ptrdiff_t>(call.output);
+  return {axis, std::reduce(sizes.begin(), part), *part};
+}
+
+std::vector<AxisRange> pad_ranges(const Call& call, const Shape& shape) {
+  const Integers pads = call[1].integers();
+  const Integers axes = listed_axes(call, 3, pads.size() / 2, shape);
+  std::vector<AxisRange> result;
+  for (std::size_t at = 0; at < axes.size(); ++at) {
+    const std::int64_t count = pads[at] + shape[axes[at]] + pads[axes.size() + at];
+    result.push_back({static_cast<int>(axes[at]), -pads[at], element_count({count})});
+  }
+  return result;
+}
+
+/// An index equal to the axis's size reads `fill`.
+Tensor take(const Tensor& source, int axis, const Integers& indices, double fill = 0) {
+  Tensor result = filled(source.type, gathered(source.shape, axis, {std::ssize(indices)}), fill);
+  const std::int64_t size = source.shape[axis];
+  const std::int64_t inner = row_major_strides(source.shape)[axis];
+  auto out = result.values.begin();
+  for (std::int64_t outer = 0; out != result.values.end(); ++outer) {
+    for (const std::int64_t index : indices) {
+      if (index < size) std::copy_n(&source.values[(outer * size + index) * inner], inner, out);
+      out += inner;
+    }
+  }
+  return result;
+}
+
+Tensor take_ranges(const Call& call) {
+  const double fill = call.node.type == "Pad" && call.has(2) ? call[2].scalar() : 0;
+  Tensor result = call[0];
+  for (const AxisRange& range : ranges(call, result.shape)) {
+    result = take(result, range.axis, indices_in(call, range, result.shape[range.axis]), fill);
+  }
+  return result;
+}
+
+Tensor gather(const Call& call) {
+  const Shape& shape = call[0].shape;
+  const int axis = call.axis(0, shape.size());
+  Integers indices = call[1].integers();
+  for (std::int64_t& index : indices) index = resolve_index(index, shape[axis]);
+  return {call[0].type, gathered(shape, axis, call[1].shape), take(call[0], axis, indices).values};
+}
+
+Tensor concat(const Call& call) {
+  const int axis = call.axis(0, call[0].shape.size());
+  const Shape others = gathered(call[0].shape, axis, {0});
+  Shape shape = others;
+  for (std::size_t input = 0; input < call.inputs.size(); ++input) {
+    const Shape& part = call[input].shape;
+    if (part.size() != shape.size() || gathered(part, axis, {0}) != others) {
+      throw ShapeError(
+          fmt::format("shapes {} and {} do not join", to_string(call[0].shape), to_string(part)));
+    }
+    shape[axis] += part[axis];
+  }
+  Tensor result = filled(call[0].type, shape);
+  const std::int64_t inner = row_major_strides(shape)[axis];
+  auto out = result.values.begin();
+  for (std::int64_t outer = 0; out != result.values.end(); ++outer) {
+    for (const Tensor* part : call.inputs) {
+      const std::int64_t run = part->shape[axis] * inner;
+      out = std::copy_n(part->values.begin() + outer * run, run, out);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::vector<AxisRange> ranges(const Call& call, const Shape& shape) {
+  if (call.node.type == "Split") return {split_range(call, shape)};
+  return call.node.type == "Pad" ? pad_ranges(call, shape) : slice_ranges(call, shape);
+}
+
+Integers indices_in(const Call& call, const AxisRange& range, std::int64_t size) {
+  const std::string mode = call.node.text("mode", "constant");
+  const auto outside = [&](std::int64_t index) {
+    if (mode == "constant" || size == 0) return size;
+    if (mode == "edge") return std::clamp<std::int64_t>(index, 0, size - 1);
+    if (mode == "wrap") return (index % size + size) % size;
+    if (mode != "reflect") fail("mode '{}' is not supported", mode);
+    const std::int64_t period = std::max<std::int64_t>(2 * size - 2, 1);
+    const std::int64_t phase = std::abs(index) % period;
+    return phase < size ? phase : period - phase;
+  };
+  Integers indices = filled(onnx::DataType::int64, {range.count}).integers();
+  for (std::int64_t at = 0; at < range.count; ++at) {
+    const std::int64_t index = range.start + at * range.step;
+    indices[at] = index >= 0 && index < size ? index : outside(index);
+  }
+  return indices;
+}
+
+Shape gathered(Shape shape, int axis, const Shape& indices) {
+  shape.insert(shape.erase(shape.begin() + axis), indices.begin(), indices.end());
+  return shape;
+}
+
+Operators indexing_operators() {
+  return {{"Concat", concat},
+          {"Gather", gather},
+          {"Pad", take_ranges},
+          {"Slice", take_ranges},
+          {"Split", take_ranges}};
+}
+
+}  // namespace pointmill::interpreter
