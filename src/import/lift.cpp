@@ -6,7 +6,7 @@
 #include "import/layouts.h"
 #include "import/movement.h"
 #include "import/scope.h"
-#include "program/passes/passes.h"
+#include "program/rewrite.h"
 
 namespace pointmill::lifting {
 namespace {
@@ -53,7 +53,7 @@ Program lift_with(const onnx::Model& model, const Layout& layout) {
     }
   }
   // Most of the arithmetic on sizes turns out to serve shapes only.
-  return drop_unused(lifting.builder.finish()).program;
+  return keep_needed(lifting.builder.finish(), {});
 }
 
 bool pools(const Program& program) {
