@@ -1,0 +1,75 @@
+#include "pointmill/bench.h"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <random>
+
+#include "commands.h"
+#include "console.h"
+#include "json.h"
+
+namespace pointmill::cli {
+namespace {
+
+/// Never zero: a GPU draws less power on zeros, and so runs faster than on real data.
+std::vector<float> random_values(std::int64_t count, std::minstd_rand& random) {
+  std::uniform_real_distribution<float> uniform(0.01F, 1);
+  std::vector<float> values(count);
+  for (float& value : values) value = uniform(random);
+  return values;
+}
+
+void print_latency(const char* title, const Latency& latency) {
+  fmt::print("{:<14}{:>12.1f}{:>12.1f}{:>8}\n", title, latency.median_microseconds,
+             latency.p99_microseconds, latency.calls);
+}
+
+}  // namespace
+
+void bench(const BenchArguments& arguments, const SharedFlags& flags) {
+  const std::int64_t points = arguments.points * arguments.clouds;
+  if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); points > most) {
+    throw UsageError(fmt::format("--points times --clouds is {}; the limit is {}", points, most));
+  }
+  const Engine engine = load_engine(arguments.model, flags.engine);
+
+  std::minstd_rand random;
+  std::vector<std::vector<float>> values;
+  for (const Port& port : engine.inputs()) {
+    values.push_back(
+        random_values((port.per_point ? points : arguments.clouds) * port.channels, random));
+  }
+  std::vector<std::int64_t> offset(arguments.clouds);
+  for (std::int64_t cloud = 0; cloud < arguments.clouds; ++cloud) {
+    offset[cloud] = (cloud + 1) * arguments.points;
+  }
+  BatchView batch{values.front(), offset};
+  for (std::size_t input = 1; input < values.size(); ++input) {
+    batch.inputs.push_back({engine.inputs()[input].name, values[input]});
+  }
+
+  const Timing timing = measure(engine, batch, arguments.seconds);
+  const double rate = static_cast<double>(points) / timing.device.median_microseconds * 1e6;
+  if (flags.json) {
+    return Json::object({{"microseconds", timing.device.median_microseconds},
+                         {"p99_microseconds", timing.device.p99_microseconds},
+                         {"host_microseconds", timing.host_to_host.median_microseconds},
+                         {"host_p99_microseconds", timing.host_to_host.p99_microseconds},
+                         {"points_per_second", rate},
+                         {"calls", timing.device.calls},
+                         {"points", arguments.points},
+                         {"clouds", arguments.clouds},
+                         {"device", to_string(engine.device())},
+                         {"hardware", engine.hardware()},
+                         {"precision", to_string(engine.precision())}})
+        .print();
+  }
+  fmt::print("{:<14}{:>12}{:>12}{:>8}\n", "", "median µs", "p99 µs", "calls");
+  print_latency("device", timing.device);
+  print_latency("host to host", timing.host_to_host);
+  fmt::print("{} x {} points: {:.4g} million points/s on the device\n", arguments.clouds,
+             arguments.points, rate / 1e6);
+}
+
+}  // namespace pointmill::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "pointmill/options.h"
+
+namespace pointmill::cli {
+
+/// Arguments that cannot be right whatever the files hold. The program exits with 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct SharedFlags {
+  EngineOptions engine;
+  bool json = false;
+};
+
+struct RunArguments {
+  std::string model;
+  std::string points;
+  std::string offset;
+  std::vector<std::string> inputs;  ///< NAME=FILE
+  std::string output;
+};
+
+struct BenchArguments {
+  std::string model;
+  std::int64_t points = 4096;
+  std::int64_t clouds = 1;
+  double seconds = 1;
+};
+
+void run(const RunArguments& arguments, const SharedFlags& flags);
+void bench(const BenchArguments& arguments, const SharedFlags& flags);
+void inspect(const std::string& file, const SharedFlags& flags);
+
+}  // namespace pointmill::cli

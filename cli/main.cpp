@@ -1,0 +1,145 @@
+// The grammar of the command line. It is all here because CLI11 is slow to compile.
+
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+#include <functional>
+#include <limits>
+#include <new>
+
+#include "commands.h"
+#include "console.h"
+#include "pointmill/error.h"
+
+namespace pointmill::cli {
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+/// An option whose text goes to `read`. What that throws is wrong usage.
+CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::string& help,
+                        const std::function<void(const std::string&)>& read) {
+  const auto checked = [=](const std::string& text) {
+    try {
+      read(text);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+  };
+  return command.add_option_function<std::string>(name, checked, help);
+}
+
+/// CLI11's own conversion reads 010 as eight, and lets -1 wrap around.
+template <typename Number>
+void add_number(CLI::App& command, const std::string& name, Number& value, Number lowest,
+                Number highest, const std::string& help) {
+  const auto read = [=, &value](const std::string& text) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    if (error == std::errc() && *end == '\0' && value >= lowest && value <= highest) return;
+    throw Error(fmt::format("'{}' is not a {}number from {} to {}", text,
+                            std::is_integral_v<Number> ? "whole " : "", lowest, highest));
+  };
+  add_parsed(command, name, fmt::format("{} (default: {})", help, value), read)->type_name("N");
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
+                      SharedFlags& flags) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  EngineOptions& engine = flags.engine;
+  add_parsed(command, "--device", "auto (default), cpu, cuda, cuda:N or reference",
+             [&](const std::string& text) { engine.device = parse_device(text); });
+  add_parsed(command, "--precision", "auto (default), fp32, bf16 or fp16",
+             [&](const std::string& text) { engine.precision = parse_precision(text); });
+  add_number(command, "--threads", engine.threads, 0, 1024, "CPU threads; 0 takes every core");
+  command.add_option("--skip-pass", engine.skipped_passes, "A pass that inspect lists, or all")
+      ->type_name("NAME")
+      ->allow_extra_args(false);
+  command.add_flag("--json", flags.json, "Print one JSON object on standard output");
+  return command;
+}
+
+void add_model(CLI::App& command, std::string& model) {
+  command.add_option("MODEL", model, "An ONNX file, or a folder with one")->required();
+}
+
+void add_run(CLI::App& app, RunArguments& arguments, SharedFlags& flags) {
+  CLI::App& command = add_command(app, "run", "Run a model on an array of points", flags);
+  add_model(command, arguments.model);
+  command
+      .add_option("POINTS", arguments.points,
+                  "NPY: [points, channels] or [clouds, points, channels]")
+      ->required();
+  command.add_option("--offset", arguments.offset, "NPY: each cloud's end (default: one cloud)")
+      ->type_name("FILE");
+  command.add_option("--input", arguments.inputs, "Another input of the model")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false);
+  command.add_option("-o,--output", arguments.output, "NPY: the model's first output")
+      ->type_name("FILE")
+      ->required();
+  command.callback([&] { run(arguments, flags); });
+}
+
+void add_bench(CLI::App& app, BenchArguments& arguments, SharedFlags& flags) {
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  CLI::App& command = add_command(app, "bench", "Time a model on random points", flags);
+  add_model(command, arguments.model);
+  add_number<std::int64_t>(command, "--points", arguments.points, 1, most, "Points in a cloud");
+  add_number<std::int64_t>(command, "--clouds", arguments.clouds, 1, most, "Clouds in a call");
+  add_number(command, "--seconds", arguments.seconds, 0.0, 3600.0, "How long to measure");
+  command.callback([&] { bench(arguments, flags); });
+}
+
+void add_inspect(CLI::App& app, std::string& file, SharedFlags& flags) {
+  CLI::App& command = add_command(app, "inspect", "Describe a scan or a model", flags);
+  command.add_option("FILE", file, "A scan or a model")->required();
+  command.callback([&] { inspect(file, flags); });
+}
+
+void dispatch(int count, char** words) {
+  CLI::App app("Compiles and runs point-cloud networks.", "pointmill");
+  app.set_version_flag("--version", "pointmill " POINTMILL_VERSION);
+  app.require_subcommand(0, 1);
+  SharedFlags flags;
+  RunArguments run_arguments;
+  BenchArguments bench_arguments;
+  std::string inspected;
+  add_run(app, run_arguments, flags);
+  add_bench(app, bench_arguments, flags);
+  add_inspect(app, inspected, flags);
+  try {
+    app.parse(count, words);
+    if (app.get_subcommands().empty()) throw UsageError("name a command");
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
+}
+
+}  // namespace
+}  // namespace pointmill::cli
+
+int main(int count, char** words) {
+  using namespace pointmill::cli;
+  // Past a file size limit, a write then fails like any other, and is cleaned up.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    dispatch(count, words);
+    return 0;
+  } catch (const UsageError& error) {
+    tell("error", error.what());
+    tell("usage", "see 'pointmill --help' or 'pointmill COMMAND --help'");
+    return exit_usage;
+  } catch (const std::bad_alloc&) {
+    tell("error", "out of memory; try a smaller input");
+  } catch (const std::exception& error) {
+    tell("error", error.what());
+  }
+  return exit_failure;
+}

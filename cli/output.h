@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace pointmill::cli {
+
+/// Throws unless `output` can be written, and is none of `inputs` under any name.
+void check_output(const std::filesystem::path& output, const std::vector<std::string>& inputs);
+
+/// Holds back Ctrl-C and its kin until `write` has finished or cleaned up.
+void without_interruption(const std::function<void()>& write);
+
+}  // namespace pointmill::cli
