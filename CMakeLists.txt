@@ -42,6 +42,7 @@ if(cli_sources)
   target_include_directories(pointmill_cli SYSTEM PRIVATE ${cli11_FOLDER})
   target_precompile_headers(pointmill_cli PRIVATE ${common_headers} <CLI/CLI.hpp> <nlohmann/json.hpp>)
   target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
+  target_compile_definitions(pointmill_cli PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 endif()
 
 if(POINTMILL_TESTS)
