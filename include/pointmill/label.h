@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "pointmill/engine.h"
+#include "pointmill/recipe.h"
+#include "pointmill/scan.h"
+
+namespace pointmill {
+
+struct LabelOptions {
+  std::uint64_t seed = 0;
+  /// Called on the caller's thread with the share of the work that is done. Throw to cancel.
+  std::function<void(double)> progress;
+};
+
+/// An entry for each point of a scan, in its order.
+struct Labels {
+  std::vector<std::int32_t> prediction;  ///< -1 where a coordinate or a feature is not finite.
+  std::vector<float> confidence;         ///< The share of the point's votes that its class won.
+  std::vector<std::string> notes;        ///< What was assumed about the scan.
+  std::vector<std::string> warnings;     ///< Why the labels may be poor.
+};
+
+/// Tiles the scan, runs the engine and counts the votes, on the engine's number of threads.
+/// One seed gives the same bytes at any thread count.
+Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
+                  const LabelOptions& options = {});
+
+/// Writes a .ply file with all that the scan has, plus `prediction` and `confidence`, or a .npy
+/// file with the predictions alone. The file appears whole or not at all.
+void write_labels(const std::filesystem::path& path, const Scan& scan, const Labels& labels);
+
+/// Whether `write_labels` knows the format that the path's extension names.
+bool is_label_format(const std::filesystem::path& path);
+
+}  // namespace pointmill

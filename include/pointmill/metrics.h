@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pointmill/recipe.h"
+#include "pointmill/scan.h"
+
+namespace pointmill {
+
+/// In percent. In both means, a class that never occurs counts as 0.
+struct Metrics {
+  struct Class {
+    std::int64_t points = 0;  ///< That truly belong to it.
+    double accuracy = 0;
+    double iou = 0;
+  };
+  std::int64_t points = 0;
+  std::int64_t ignored = 0;  ///< Points with no truth or no prediction, which count nowhere else.
+  double accuracy = 0;
+  double mean_class_accuracy = 0;
+  double miou = 0;
+  std::vector<Class> classes;
+};
+
+/// Compares predictions with the truth, over any number of scans together.
+class Evaluation {
+ public:
+  explicit Evaluation(const Recipe& recipe);
+
+  /// Each point's true class, or -1 where the field is negative or NaN. Any other value that is
+  /// not one of the recipe's classes is an error.
+  std::vector<std::int32_t> read_truth(const Scan& scan, const std::string& field = "label") const;
+
+  void add(std::span<const std::int32_t> truth, std::span<const std::int32_t> prediction);
+  /// Throws if no point has been compared.
+  Metrics metrics() const;
+
+ private:
+  struct Counts {
+    std::int64_t truth = 0;
+    std::int64_t predicted = 0;
+    std::int64_t both = 0;
+  };
+  std::vector<Counts> counts_;
+  std::int64_t ignored_ = 0;
+};
+
+}  // namespace pointmill

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "pointmill/error.h"
+
+namespace pointmill {
+
+namespace detail {
+struct ScanAccess;
+}
+struct PointTable;
+
+/// The points of a PLY or NPY file, with all their fields. Immutable: copies share it.
+/// A binary file is mapped, and must not be changed in place while its Scan lives.
+class Scan {
+ public:
+  static Scan read(const std::filesystem::path& path);
+  /// Whether the file starts like one that `read` reads.
+  static bool recognises(const std::filesystem::path& path);
+
+  std::int64_t size() const;
+
+ private:
+  friend struct detail::ScanAccess;
+  Scan() = default;
+  std::shared_ptr<const PointTable> data_;
+};
+
+struct ScanReport {
+  struct Field {
+    std::string name;
+    std::string type;  ///< As NumPy spells it.
+  };
+  std::string format;
+  std::vector<Field> fields;
+  std::int64_t points = 0;
+  std::int64_t finite = 0;  ///< The points whose x, y and z are all finite.
+  /// The bounds of the finite points; NaN if there are none.
+  std::array<double, 3> min{};
+  std::array<double, 3> max{};
+};
+
+ScanReport inspect_scan(const Scan& scan);
+
+}  // namespace pointmill

@@ -1,0 +1,82 @@
+#include "pointmill/label.h"
+
+#include <utility>
+
+#include "api/scan_access.h"
+#include "base/fail.h"
+#include "engine/build.h"
+#include "formats/ply.h"
+#include "pointmill/array.h"
+#include "program/analysis.h"
+#include "scan/labeller.h"
+
+namespace pointmill {
+namespace {
+
+// A GPU needs large batches to be busy. On a CPU, smaller ones keep the progress bar moving.
+constexpr std::int64_t gpu_batch_rows = 1 << 20;
+constexpr std::int64_t cpu_batch_rows = 1 << 17;
+
+void check_fit(const Engine& engine, const RecipeData& recipe) {
+  const Port& input = engine.inputs().front();
+  const Port& output = engine.outputs().front();
+  if (engine.inputs().size() > 1) {
+    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
+         engine.inputs()[1].name);
+  }
+  if (!output.per_point) {
+    fail("the model's output '{}' has a row for each cloud, so it cannot label points; use run",
+         output.name);
+  }
+  if (input.channels != std::ssize(recipe.features) ||
+      output.channels != std::ssize(recipe.classes)) {
+    fail("the recipe '{}' has {} features and {} classes, but the model has {} and {}", recipe.name,
+         recipe.features.size(), recipe.classes.size(), input.channels, output.channels);
+  }
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(path.extension().string());
+}
+
+template <typename T>
+Field field_of(std::string name, Scalar type, const std::vector<T>& values) {
+  return {std::move(name), type, reinterpret_cast<const char*>(values.data()), sizeof(T)};
+}
+
+}  // namespace
+
+Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
+                  const LabelOptions& options) {
+  const RecipeData& data = detail::ScanAccess::data(recipe);
+  check_fit(engine, data);
+  const detail::EngineState& state = detail::Access::state(engine);
+  Context context(engine);
+  const Network network{
+      .run = [&](const BatchView& batch) { return std::move(context.run(batch).outputs.front()); },
+      .ignores_duplicates = ignores_duplicate_points(state.program),
+      .batch_rows = state.device.kind == DeviceKind::cuda ? gpu_batch_rows : cpu_batch_rows,
+      .threads = state.threads};
+  return label_table(detail::ScanAccess::data(scan), data, network, options);
+}
+
+bool is_label_format(const std::filesystem::path& path) {
+  return extension_of(path) == ".ply" || extension_of(path) == ".npy";
+}
+
+void write_labels(const std::filesystem::path& path, const Scan& scan, const Labels& labels) {
+  if (!is_label_format(path)) fail("cannot write '{}': name a .ply or .npy file", path.string());
+  if (std::ssize(labels.prediction) != scan.size() ||
+      std::ssize(labels.confidence) != scan.size()) {
+    fail("cannot write '{}': the labels are not those of a scan of {} points", path.string(),
+         scan.size());
+  }
+  if (extension_of(path) == ".npy") {
+    return write_npy<std::int32_t>(path, {{scan.size()}, labels.prediction});
+  }
+  write_ply(path, detail::ScanAccess::data(scan),
+            {field_of("prediction", Scalar::int32, labels.prediction),
+             field_of("confidence", Scalar::float32, labels.confidence)});
+}
+
+}  // namespace pointmill

@@ -1,0 +1,31 @@
+#include "pointmill/recipe.h"
+
+#include "api/scan_access.h"
+#include "base/fail.h"
+#include "pointmill/engine.h"
+
+namespace pointmill {
+
+Recipe Recipe::load(const std::string& name_or_file) {
+  return detail::ScanAccess::wrap<Recipe>(load_recipe(name_or_file));
+}
+
+Recipe Recipe::default_for(const Engine& engine) {
+  const int inputs = engine.inputs().front().channels;
+  const int classes = engine.outputs().front().channels;
+  for (RecipeData& preset : preset_recipes()) {
+    if (std::ssize(preset.features) == inputs && std::ssize(preset.classes) == classes) {
+      return detail::ScanAccess::wrap<Recipe>(std::move(preset));
+    }
+  }
+  fail(
+      "no preset recipe fits a model with {} inputs and {} classes; describe its features, tiling "
+      "and classes in a JSON file (see docs/recipes.md), and pass that with --recipe",
+      inputs, classes);
+}
+
+const std::string& Recipe::name() const { return data_->name; }
+
+const std::vector<ClassInfo>& Recipe::classes() const { return data_->classes; }
+
+}  // namespace pointmill

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/ply_header.h"
+#include "formats/point_table.h"
+
+namespace pointmill {
+
+/// What it takes, beside the fields, to write a PLY file back with nothing lost.
+struct PlyLayout {
+  PlyHeader header;
+  std::size_t vertex = 0;              ///< Which element holds the points.
+  std::vector<std::string_view> rows;  ///< For each element, in little-endian binary.
+  std::map<std::string, std::vector<std::string_view>> lists;  ///< Each point's, by property.
+};
+
+bool is_ply(std::string_view file);
+
+/// The table may point into `file`. Errors do not name the file.
+PointTable parse_ply(std::string_view file);
+
+/// Writes the table's fields, then `added`, which replace fields of the same names. A table from a
+/// PLY file keeps its encoding, comments, lists and other elements.
+void write_ply(const std::filesystem::path& path, const PointTable& table,
+               const std::vector<Field>& added);
+
+}  // namespace pointmill

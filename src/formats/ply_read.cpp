@@ -1,0 +1,114 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <utility>
+
+#include "base/fail.h"
+#include "formats/ply.h"
+#include "formats/ply_rows.h"
+
+namespace pointmill {
+namespace {
+
+std::string_view without_byte_order_mark(std::string_view file) {
+  return file.substr(file.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
+
+void read_rows(TextLines lines, PlyLayout& layout, PointTable& table) {
+  const bool ascii = layout.header.encoding == PlyEncoding::ascii;
+  const bool big_endian = layout.header.encoding == PlyEncoding::binary_big_endian;
+  std::string_view rest = lines.rest();
+  for (const PlyElement& element : layout.header.elements) {
+    if (ascii) {
+      layout.rows.emplace_back(table.keep(parse_ascii_rows(element, lines)));
+      rest = lines.rest();
+      continue;
+    }
+    layout.rows.push_back(take_rows(element, rest, big_endian));
+    rest.remove_prefix(layout.rows.back().size());
+    if (big_endian) {
+      std::string& copy = table.keep(std::string(layout.rows.back()));
+      swap_rows(element, copy, true);
+      layout.rows.back() = copy;
+    }
+  }
+  // More data than promised means lost points, or types that are not those in the header.
+  if (rest.find_first_not_of(" \t\r\n") != std::string_view::npos) {
+    fail("{} bytes follow the rows that the header promises; correct its counts or types",
+         rest.size());
+  }
+}
+
+void find_fields(PlyLayout& layout, PointTable& table) {
+  const PlyElement& vertex = layout.header.elements[layout.vertex];
+  std::string_view rows = layout.rows[layout.vertex];
+  std::size_t stride = 0;
+  for (const PlyProperty& property : vertex.properties) {
+    if (!property.length_type) stride += size_of(property.type);
+  }
+  if (!vertex.row_size()) {  // Fields need a constant stride, so the lists move out.
+    std::string& numbers = table.keep({});
+    walk_rows(vertex, rows, false, [&](std::size_t index, std::string_view value) {
+      const PlyProperty& property = vertex.properties[index];
+      if (property.length_type) return layout.lists[property.name].push_back(value);
+      numbers += value;
+    });
+    rows = numbers;
+  }
+  table.size = vertex.rows;
+  for (std::size_t offset = 0; const PlyProperty& property : vertex.properties) {
+    if (property.length_type) continue;
+    table.fields.push_back({property.name, property.type, rows.data() + offset, stride});
+    if (!rows.empty()) offset += size_of(property.type);
+  }
+}
+
+PointTable read_body(const TextLines& lines, PlyHeader header, std::size_t vertex) {
+  PointTable table;
+  table.format = fmt::format("PLY, {}", name_of(header.encoding));
+  PlyLayout layout{std::move(header), vertex};
+  read_rows(lines, layout, table);
+  find_fields(layout, table);
+  table.ply = std::make_shared<const PlyLayout>(std::move(layout));
+  return table;
+}
+
+/// Text may say "float" and still hold map coordinates, which a float would move by decimetres.
+bool widen_large_coordinates(const PointTable& table, PlyElement& vertex) {
+  constexpr double limit = 8192;  // From here on, floats are a millimetre apart.
+  bool widened = false;
+  for (const char* axis : {"x", "y", "z"}) {
+    const Field* field = table.find(axis);
+    if (field == nullptr || field->type != Scalar::float32) continue;
+    for (std::int64_t point = 0; point < table.size; ++point) {
+      if (std::abs((*field)[point]) < limit || !std::isfinite((*field)[point])) continue;
+      std::ranges::find(vertex.properties, field->name, &PlyProperty::name)->type = Scalar::float64;
+      widened = true;
+      break;
+    }
+  }
+  return widened;
+}
+
+}  // namespace
+
+bool is_ply(std::string_view file) { return without_byte_order_mark(file).starts_with("ply"); }
+
+PointTable parse_ply(std::string_view file) {
+  TextLines lines(without_byte_order_mark(file));
+  PlyHeader header = parse_ply_header(lines);
+  if (std::ranges::count(header.elements, "vertex", &PlyElement::name) != 1) {
+    fail("it needs exactly one element named 'vertex', with the points");
+  }
+  const auto vertex = std::ranges::find(header.elements, "vertex", &PlyElement::name);
+  const std::size_t index = vertex - header.elements.begin();
+  PointTable table = read_body(lines, header, index);
+  if (header.encoding == PlyEncoding::ascii && widen_large_coordinates(table, *vertex)) {
+    table = read_body(lines, header, index);
+  }
+  return table;
+}
+
+}  // namespace pointmill

@@ -1,0 +1,49 @@
+#include "formats/point_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+
+namespace pointmill {
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string& PointTable::keep(std::string bytes) {
+  auto kept = std::make_shared<std::string>(std::move(bytes));
+  storage.push_back(kept);
+  return *kept;
+}
+
+const Field* PointTable::find(std::string_view field) const {
+  if (const auto exact = std::ranges::find(fields, field, &Field::name); exact != fields.end()) {
+    return &*exact;
+  }
+  const std::string lower = lower_case(field);
+  // CloudCompare puts "scalar_" in front of every field that it does not know.
+  std::vector<std::string> spellings{lower, "scalar_" + lower};
+  if (lower == "red" || lower == "green" || lower == "blue") {
+    spellings.insert(spellings.end(), {"diffuse_" + lower, lower.substr(0, 1)});
+  }
+  for (const std::string& spelling : spellings) {
+    for (const Field& candidate : fields) {
+      if (lower_case(candidate.name) == spelling) return &candidate;
+    }
+  }
+  return nullptr;
+}
+
+const Field& PointTable::require(std::string_view field, std::string_view purpose) const {
+  if (const Field* found = find(field)) return *found;
+  std::string present;
+  for (const Field& other : fields) present += (present.empty() ? "" : ", ") + other.name;
+  fail("'{}' has no field '{}', which {}; its fields are: {}", name, field, purpose, present);
+}
+
+}  // namespace pointmill

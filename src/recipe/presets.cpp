@@ -1,0 +1,55 @@
+#include <system_error>
+
+#include "formats/read_file.h"
+#include "recipe/recipe.h"
+
+namespace pointmill {
+namespace {
+
+// The published margin, 0.001, puts millimetre data exactly on the edge, where rounding decides.
+constexpr std::string_view s3dis = R"({
+  "features": ["centred_x", "centred_y", "z", "red", "green", "blue",
+               "scaled_x", "scaled_y", "scaled_z"],
+  "tiling": {"window": 1.0, "stride": 0.5, "margin": 0.0015, "chunk": 4096},
+  "votes": 3,
+  "classes": [
+    {"name": "ceiling", "colour": [0, 255, 0]},
+    {"name": "floor", "colour": [0, 0, 255]},
+    {"name": "wall", "colour": [0, 255, 255]},
+    {"name": "beam", "colour": [255, 255, 0]},
+    {"name": "column", "colour": [255, 0, 255]},
+    {"name": "window", "colour": [100, 100, 255]},
+    {"name": "door", "colour": [200, 200, 100]},
+    {"name": "table", "colour": [170, 120, 200]},
+    {"name": "chair", "colour": [255, 0, 0]},
+    {"name": "sofa", "colour": [200, 100, 100]},
+    {"name": "bookcase", "colour": [10, 200, 100]},
+    {"name": "board", "colour": [200, 200, 200]},
+    {"name": "clutter", "colour": [50, 50, 50]}
+  ]
+})";
+
+RecipeData named(RecipeData recipe, const std::string& name) {
+  recipe.name = name;
+  return recipe;
+}
+
+}  // namespace
+
+std::vector<RecipeData> preset_recipes() { return {named(parse_recipe(s3dis), "s3dis")}; }
+
+RecipeData load_recipe(const std::string& name_or_file) {
+  std::string presets;
+  for (const RecipeData& preset : preset_recipes()) {
+    if (preset.name == name_or_file) return preset;
+    presets += (presets.empty() ? "" : ", ") + preset.name;
+  }
+  if (std::error_code error; !std::filesystem::exists(name_or_file, error) && !error) {
+    fail("the recipe '{}' is neither a file nor a preset; the presets are: {}", name_or_file,
+         presets);
+  }
+  const auto parse = [](const auto& file) { return parse_recipe(file->bytes()); };
+  return named(read_file(name_or_file, parse), name_or_file);
+}
+
+}  // namespace pointmill

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "pointmill/recipe.h"
+
+namespace pointmill {
+
+/// One input channel of the model. Coordinates are measured from the scan's lowest corner.
+struct Feature {
+  enum class Kind {
+    position,  ///< The coordinate on `axis`.
+    centred,   ///< The same, from the middle of the window.
+    scaled,    ///< The same, over the scan's extent.
+    colour,    ///< `field`, from 0 to 1.
+    field,     ///< `field`, as it is.
+  };
+  Kind kind = Kind::position;
+  int axis = 0;
+  std::string field;
+};
+
+/// Square windows in x and y, of the scan's full height.
+struct Tiling {
+  double window = 1;
+  double stride = 1;
+  double margin = 0;  ///< How far outside a window its points may lie.
+  int chunk = 1;      ///< The points in one cloud that the model sees.
+};
+
+struct RecipeData {
+  std::string name;
+  std::vector<Feature> features;
+  Tiling tiling;
+  int votes = 1;
+  std::optional<double> colour_range;  ///< The stored value of white. Unset, the scan decides.
+  std::vector<ClassInfo> classes;
+};
+
+/// Errors name the key, but not the recipe.
+RecipeData parse_recipe(std::string_view text);
+
+std::vector<RecipeData> preset_recipes();
+
+/// A preset's name wins over a file of that name.
+RecipeData load_recipe(const std::string& name_or_file);
+
+}  // namespace pointmill

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "base/arithmetic.h"
+#include "base/thread_pool.h"
+
+namespace pointmill {
+
+/// Enough points to hide the cost of a task.
+constexpr std::int64_t block_points = 1 << 16;
+
+inline std::int64_t count_blocks(std::int64_t points) { return divide_up(points, block_points); }
+
+/// Calls `task(block, first, last)` in parallel. The blocks do not depend on the thread count.
+template <typename Task>
+void for_each_block(ThreadPool& pool, std::int64_t points, const Task& task) {
+  pool.for_each(count_blocks(points), [&](std::int64_t block, int /*thread*/) {
+    task(block, block * block_points, std::min(points, (block + 1) * block_points));
+  });
+}
+
+}  // namespace pointmill

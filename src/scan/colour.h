@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "formats/point_table.h"
+#include "scan/survey.h"
+
+namespace pointmill {
+
+/// The stored value of white: `stated`, or else what the types and values leave no doubt about.
+/// `bounds` cover all `channels` over the points in `rows`. Errors do not name the scan.
+double find_colour_range(std::span<const Field> channels, std::span<const std::uint32_t> rows,
+                         Bounds bounds, std::optional<double> stated);
+
+}  // namespace pointmill

@@ -1,0 +1,84 @@
+#pragma once
+
+// The arithmetic that decides which points share a chunk, and what the model sees of them. Every
+// device must get the same bits from it, so it includes nothing and NVRTC can compile it.
+
+#ifdef __CUDACC__
+#define POINTMILL_ANY_DEVICE __host__ __device__ inline
+#else
+#define POINTMILL_ANY_DEVICE inline
+#endif
+
+namespace pointmill::draw {
+
+/// A bijection whose every output bit depends on every input bit: MurmurHash3's finaliser.
+POINTMILL_ANY_DEVICE unsigned mix(unsigned value) {
+  value = (value ^ (value >> 16)) * 0x85ebca6bU;
+  value = (value ^ (value >> 13)) * 0xc2b2ae35U;
+  return value ^ (value >> 16);
+}
+
+constexpr unsigned golden_step = 0x9e3779b9U;
+
+/// Stands for one vote of the window at (`column`, `row`) of the grid.
+POINTMILL_ANY_DEVICE unsigned stream(unsigned long long seed, unsigned vote, unsigned column,
+                                     unsigned row) {
+  unsigned state = mix(static_cast<unsigned>(seed) + golden_step);
+  state = mix((state ^ static_cast<unsigned>(seed >> 32)) + golden_step);
+  state = mix((state ^ vote) + golden_step);
+  state = mix((state ^ column) + golden_step);
+  return mix((state ^ row) + golden_step);
+}
+
+/// The members with the smallest of these get one more copy. `index` counts the finite points.
+/// It is a bijection of `index`, so there are no ties.
+POINTMILL_ANY_DEVICE unsigned repeat_key(unsigned stream, unsigned index) {
+  return mix(mix(index) ^ stream);
+}
+
+/// A window's slots are ordered by (this key, `index`, `copy`), and then cut into chunks.
+POINTMILL_ANY_DEVICE unsigned slot_key(unsigned stream, unsigned index, unsigned copy) {
+  return mix(repeat_key(stream, index) + (copy + 1) * golden_step);
+}
+
+/// The windows along x or y. Coordinates are measured from the scan's lowest corner.
+struct Axis {
+  double extent;
+  double window;
+  double stride;
+  double margin;
+};
+
+/// The last window slides back to end at the wall.
+POINTMILL_ANY_DEVICE double window_start(const Axis& axis, int window) {
+  // The only product here that can be inexact. A GPU would fuse it with the sum unless told not
+  // to; the host is built with contraction off.
+#ifdef __CUDA_ARCH__
+  const double end = __dmul_rn(window, axis.stride) + axis.window;
+#else
+  const double end = window * axis.stride + axis.window;
+#endif
+  return (end < axis.extent ? end : axis.extent) - axis.window;
+}
+
+/// -1 if `position` lies before the window, 1 if beyond it, and 0 if inside.
+POINTMILL_ANY_DEVICE int side(const Axis& axis, int window, double position) {
+  const double distance = position - window_start(axis, window) - axis.window / 2;
+  const double reach = axis.window / 2 + axis.margin;
+  return distance < -reach ? -1 : (distance > reach ? 1 : 0);
+}
+
+POINTMILL_ANY_DEVICE double window_centre(const Axis& axis, int window) {
+  return window_start(axis, window) + axis.window / 2;
+}
+
+POINTMILL_ANY_DEVICE float centred(double position, double centre) {
+  return static_cast<float>(position - centre);
+}
+
+/// A flat scan gives 0.
+POINTMILL_ANY_DEVICE float scaled(double value, double range) {
+  return range > 0 ? static_cast<float>(value / range) : 0.0F;
+}
+
+}  // namespace pointmill::draw

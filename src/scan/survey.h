@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "formats/point_table.h"
+
+namespace pointmill {
+
+struct Bounds {
+  double min = std::numeric_limits<double>::infinity();
+  double max = -std::numeric_limits<double>::infinity();
+
+  double extent() const { return max - min; }
+};
+
+inline Bounds joined(const Bounds& one, const Bounds& other) {
+  return {std::min(one.min, other.min), std::max(one.max, other.max)};
+}
+
+/// The points at which some fields are all finite. The others play no part in anything.
+struct Survey {
+  std::vector<std::uint32_t> rows;  ///< In the table, for each finite point.
+  std::vector<Bounds> bounds;       ///< For each field.
+};
+
+Survey survey_fields(std::span<const Field> fields, std::int64_t points, ThreadPool& pool);
+
+/// The fields x, y and z.
+std::vector<Field> coordinates_of(const PointTable& table);
+
+}  // namespace pointmill

@@ -1,0 +1,156 @@
+#include "scan/tiled_scan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/fail.h"
+#include "scan/blocks.h"
+#include "scan/colour.h"
+
+namespace pointmill {
+
+using Kind = Feature::Kind;
+
+TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool)
+    : recipe_(recipe) {
+  find_fields(table);
+  survey_ = survey_fields(fields_, table.size, pool);
+  if (table.size == 0) warnings_.emplace_back("it has no points");
+  if (const std::int64_t lost = table.size - std::ssize(survey_.rows); lost > 0) {
+    warnings_.push_back(
+        fmt::format("{} of its {} points are not finite, and get no prediction", lost, table.size));
+  }
+  if (survey_.rows.empty()) return;
+  try {
+    settle_colour_range();
+    check_coordinates();
+    grid_ = make_grid(fields_, survey_, recipe.tiling, pool);
+    check_windows();
+  } catch (const Error& error) {
+    fail("cannot label '{}': {}", table.name, error.what());
+  }
+  compute_features(pool);
+}
+
+void TiledScan::find_fields(const PointTable& table) {
+  fields_ = coordinates_of(table);
+  const std::string purpose = fmt::format("the recipe '{}' needs", recipe_.name);
+  for (const Feature& feature : recipe_.features) {
+    const bool named = !feature.field.empty();
+    field_of_.push_back(named ? static_cast<int>(fields_.size()) : feature.axis);
+    if (named) fields_.push_back(table.require(feature.field, purpose));
+  }
+}
+
+void TiledScan::settle_colour_range() {
+  std::vector<Field> channels;
+  Bounds bounds;
+  for (std::size_t channel = 0; channel < field_of_.size(); ++channel) {
+    if (recipe_.features[channel].kind != Kind::colour) continue;
+    channels.push_back(fields_[field_of_[channel]]);
+    bounds = joined(bounds, survey_.bounds[field_of_[channel]]);
+  }
+  if (channels.empty()) return;
+  colour_range_ = find_colour_range(channels, survey_.rows, bounds, recipe_.colour_range);
+  if (!recipe_.colour_range && channels.front().type != Scalar::uint8) {
+    notes_.push_back(fmt::format("its colour is taken to run from 0 to {}", colour_range_));
+  }
+  if (bounds.max < colour_range_ / 16) {
+    warnings_.push_back(fmt::format(
+        "its colour reaches only {:.6g} of {}, so the model sees it as black; if white is less "
+        "than that, set colour_range in a recipe",
+        bounds.max, colour_range_));
+  }
+}
+
+void TiledScan::check_coordinates() {
+  for (int axis = 0; axis < 3; ++axis) {
+    const Bounds& bounds = survey_.bounds[axis];
+    if (bounds.extent() > std::numeric_limits<float>::max()) {
+      fail("it spans {:.3g} in {}; remove stray points", bounds.extent(), "xyz"[axis]);
+    }
+    const auto largest = static_cast<float>(std::max(-bounds.min, bounds.max));
+    const float step = largest - std::nextafter(largest, 0.0F);
+    if (fields_[axis].type == Scalar::float32 && step > recipe_.tiling.window / 100) {
+      warnings_.push_back(
+          fmt::format("as float32, its {} moves in steps of {:.3g}; export it with doubles",
+                      "xyz"[axis], step));
+    }
+  }
+}
+
+void TiledScan::check_windows() {
+  const auto windows = static_cast<double>(grid_.windows.size());
+  double mean = 0;
+  for (const Window& window : grid_.windows) mean += static_cast<double>(window.size) / windows;
+  const double chunk = recipe_.tiling.chunk;
+  // Millimetres read as metres leave every point alone in its windows.
+  if (windows > 100 && mean < chunk / 256) {
+    const std::string sparse = fmt::format(
+        "it spans {:.4g} by {:.4g}, and a window of {} holds {:.1f} points on average where the "
+        "model expects {}; check that its units are the recipe's",
+        grid_.axes[0].extent, grid_.axes[1].extent, recipe_.tiling.window, mean, chunk);
+    if (windows > 10'000 && mean < 2) throw Error(sparse);
+    warnings_.push_back(sparse);
+  } else if (windows < 0.1 * grid_.counts[0] * grid_.counts[1] &&
+             std::ranges::count(recipe_.features, Kind::scaled, &Feature::kind) > 0) {
+    warnings_.push_back(fmt::format(
+        "most of its extent of {:.4g} by {:.4g} is empty, and the recipe scales by that extent; "
+        "remove stray points, and label one room at a time",
+        grid_.axes[0].extent, grid_.axes[1].extent));
+  }
+}
+
+void TiledScan::compute_features(ThreadPool& pool) {
+  for (int channel = 0; channel < std::ssize(field_of_); ++channel) {
+    if (recipe_.features[channel].kind != Kind::centred) fixed_channels_.push_back(channel);
+  }
+  const std::int64_t points = std::ssize(grid_.order);
+  positions_.resize(points);
+  fixed_features_.resize(points * fixed_channels_.size());
+  const auto feature_of = [&](int channel, std::uint32_t row) {
+    const double value = fields_[field_of_[channel]][row];
+    const Bounds& bounds = survey_.bounds[field_of_[channel]];
+    switch (recipe_.features[channel].kind) {
+      case Kind::scaled: return draw::scaled(value - bounds.min, bounds.extent());
+      case Kind::colour: return draw::scaled(value, colour_range_);
+      case Kind::field: return static_cast<float>(value);
+      default: return draw::centred(value - bounds.min, 0);
+    }
+  };
+  for_each_block(pool, points, [&](std::int64_t /*block*/, std::int64_t first, std::int64_t last) {
+    // A short loop first, so that many of its cache misses are in flight at once.
+    for (std::int64_t place = first; place < last; ++place) {
+      for (int axis = 0; axis < 2; ++axis) {
+        positions_[place][axis] = fields_[axis][table_row(place)] - survey_.bounds[axis].min;
+      }
+    }
+    float* next = fixed_features_.data() + first * fixed_channels_.size();
+    for (std::int64_t place = first; place < last; ++place) {
+      const std::uint32_t row = table_row(place);
+      for (const int channel : fixed_channels_) *next++ = feature_of(channel, row);
+    }
+  });
+}
+
+void TiledScan::write_features(const Chunk& chunk, float* features) const {
+  const std::size_t channels = field_of_.size();
+  for (float* to = features; const Row& row : chunk.rows) {
+    const float* fixed = fixed_features_.data() + row.place * fixed_channels_.size();
+    for (const int channel : fixed_channels_) to[channel] = *fixed++;
+    to += channels;
+  }
+  for (std::size_t channel = 0; channel < channels; ++channel) {
+    if (recipe_.features[channel].kind != Kind::centred) continue;
+    const int axis = recipe_.features[channel].axis;
+    const double centre =
+        draw::window_centre(grid_.axes[axis], axis == 0 ? chunk.window->column : chunk.window->row);
+    for (std::size_t row = 0; row < chunk.rows.size(); ++row) {
+      features[row * channels + channel] =
+          draw::centred(positions_[chunk.rows[row].place][axis], centre);
+    }
+  }
+}
+
+}  // namespace pointmill
