@@ -20,6 +20,21 @@ struct SharedFlags {
   bool json = false;
 };
 
+struct ScanArguments {
+  std::string model;
+  std::vector<std::string> scans;
+  std::string recipe;
+  std::uint64_t seed = 0;
+};
+
+struct LabelArguments : ScanArguments {
+  std::string output;
+};
+
+struct EvalArguments : ScanArguments {
+  std::string truth = "label";
+};
+
 struct RunArguments {
   std::string model;
   std::string points;
@@ -35,6 +50,8 @@ struct BenchArguments {
   double seconds = 1;
 };
 
+void label(const LabelArguments& arguments, const SharedFlags& flags);
+void eval(const EvalArguments& arguments, const SharedFlags& flags);
 void run(const RunArguments& arguments, const SharedFlags& flags);
 void bench(const BenchArguments& arguments, const SharedFlags& flags);
 void inspect(const std::string& file, const SharedFlags& flags);

@@ -4,6 +4,7 @@
 
 #include "commands.h"
 #include "json.h"
+#include "pointmill/scan.h"
 
 namespace pointmill::cli {
 namespace {
@@ -83,6 +84,37 @@ void print(const ModelReport& model) {
   }
 }
 
+Json describe_field(const ScanReport::Field& field) {
+  return Json::object({{"name", field.name}, {"type", field.type}});
+}
+
+Json describe(const ScanReport& scan) {
+  const auto corner = [&](const std::array<double, 3>& point) {
+    return scan.finite > 0 ? Json(std::vector(point.begin(), point.end())) : Json();
+  };
+  return Json::object({{"format", scan.format},
+                       {"points", scan.points},
+                       {"finite", scan.finite},
+                       {"min", corner(scan.min)},
+                       {"max", corner(scan.max)},
+                       {"fields", Json::array(scan.fields, describe_field)}});
+}
+
+void print(const ScanReport& scan) {
+  fmt::print("format  {}\npoints  {}\nfinite  {}\n", scan.format, scan.points, scan.finite);
+  if (scan.finite > 0) {
+    fmt::print("min     {:.4f}\nmax     {:.4f}\n", fmt::join(scan.min, " "),
+               fmt::join(scan.max, " "));
+  }
+  for (const auto& [name, type] : scan.fields) fmt::print("field   {} ({})\n", name, type);
+}
+
+/// A broken scan should get the scan reader's message, not the model reader's.
+bool is_scan(const std::filesystem::path& file) {
+  const std::string extension = file.extension().string();
+  return extension == ".ply" || extension == ".npy" || Scan::recognises(file);
+}
+
 template <typename Report>
 void show(const Report& report, const SharedFlags& flags) {
   flags.json ? describe(report).print() : print(report);
@@ -91,6 +123,7 @@ void show(const Report& report, const SharedFlags& flags) {
 }  // namespace
 
 void inspect(const std::string& file, const SharedFlags& flags) {
+  if (is_scan(file)) return show(inspect_scan(Scan::read(file)), flags);
   show(inspect_model(file, flags.engine), flags);
 }
 

@@ -66,6 +66,33 @@ void add_model(CLI::App& command, std::string& model) {
   command.add_option("MODEL", model, "An ONNX file, or a folder with one")->required();
 }
 
+void add_scans(CLI::App& command, ScanArguments& arguments) {
+  add_model(command, arguments.model);
+  command.add_option("SCAN", arguments.scans, "PLY or NPY files")->required();
+  command.add_option("--recipe", arguments.recipe, "A preset, such as s3dis, or a JSON file")
+      ->type_name("NAME_OR_FILE");
+  add_number<std::uint64_t>(command, "--seed", arguments.seed, 0,
+                            std::numeric_limits<std::uint64_t>::max(), "For the random draws");
+}
+
+void add_label(CLI::App& app, LabelArguments& arguments, SharedFlags& flags) {
+  CLI::App& command = add_command(app, "label", "Give every point of a scan a class", flags);
+  add_scans(command, arguments);
+  command.add_option("-o,--output", arguments.output, "A .ply file, a .npy file or a folder")
+      ->type_name("PATH")
+      ->required();
+  command.callback([&] { label(arguments, flags); });
+}
+
+void add_eval(CLI::App& app, EvalArguments& arguments, SharedFlags& flags) {
+  CLI::App& command = add_command(app, "eval", "Score a model on labelled scans", flags);
+  add_scans(command, arguments);
+  command
+      .add_option("--truth", arguments.truth, "The field with the true classes (default: label)")
+      ->type_name("FIELD");
+  command.callback([&] { eval(arguments, flags); });
+}
+
 void add_run(CLI::App& app, RunArguments& arguments, SharedFlags& flags) {
   CLI::App& command = add_command(app, "run", "Run a model on an array of points", flags);
   add_model(command, arguments.model);
@@ -105,15 +132,20 @@ void dispatch(int count, char** words) {
   app.set_version_flag("--version", "pointmill " POINTMILL_VERSION);
   app.require_subcommand(0, 1);
   SharedFlags flags;
+  LabelArguments label_arguments;
+  EvalArguments eval_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
   std::string inspected;
+  add_label(app, label_arguments, flags);
+  add_eval(app, eval_arguments, flags);
   add_run(app, run_arguments, flags);
   add_bench(app, bench_arguments, flags);
   add_inspect(app, inspected, flags);
   try {
     app.parse(count, words);
-    if (app.get_subcommands().empty()) throw UsageError("name a command");
+    if (app.get_subcommands().empty())
+      throw UsageError("name a command: label, eval, run, bench or inspect");
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -63,6 +63,11 @@ std::vector<std::int64_t> find_offset(const RunArguments& arguments, const Array
 void run(const RunArguments& arguments, const SharedFlags& flags) {
   std::vector<NamedFile> named;
   std::vector<std::string> files{arguments.model, arguments.points, arguments.offset};
+  if (std::filesystem::is_directory(arguments.model)) {
+    for (const auto& entry : std::filesystem::directory_iterator(arguments.model)) {
+      if (entry.path().extension() == ".onnx") files.push_back(entry.path().string());
+    }
+  }
   for (const std::string& input : arguments.inputs) {
     named.push_back(split_input(input));
     files.push_back(named.back().file);
