@@ -45,6 +45,8 @@ if(cli_sources)
   target_compile_definitions(pointmill_cli PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 endif()
 
+add_executable(example_room examples/room.cpp)
+
 if(POINTMILL_TESTS)
   enable_testing()
   add_subdirectory(tests)
