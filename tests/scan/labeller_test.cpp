@@ -1,0 +1,284 @@
+#include "scan/labeller.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <random>
+#include <tuple>
+
+#include "scan/draw.h"
+#include "support/files.h"
+
+namespace pointmill::test {
+namespace {
+
+using testing::Contains;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+using Point = std::array<double, 6>;
+using Points = std::vector<Point>;
+constexpr int channels = 9;
+constexpr int classes = 13;
+
+RecipeData small_recipe() {
+  RecipeData recipe = load_recipe("s3dis");
+  recipe.tiling.chunk = 32;
+  return recipe;
+}
+
+/// Dense at one end and sparse at the other. Coordinates are multiples of 1/1024, so that many lie
+/// on the edges of windows, and moving them is exact.
+Points room(int count) {
+  std::mt19937 random(5);
+  const auto below = [&](unsigned bound) { return static_cast<double>(random() % bound); };
+  Points points(count);
+  for (Point& point : points) {
+    const double x = std::floor(std::pow(below(1000) / 1000, 4) * 4500);
+    point = {x / 1024, below(2300) / 1024, below(3000) / 1024, below(256), below(256), below(256)};
+  }
+  return points;
+}
+
+/// Like a real network, it gives a point scores that depend on the maxima over its chunk.
+std::vector<float> pooling_network(const BatchView& batch) {
+  std::vector<float> scores;
+  for (std::int64_t first = 0; const std::int64_t last : batch.offset) {
+    const auto cloud = batch.points.subspan(first * channels, (last - first) * channels);
+    std::array<float, channels> highest{};
+    for (std::size_t index = 0; index < cloud.size(); ++index) {
+      highest[index % channels] = std::max(highest[index % channels], cloud[index]);
+    }
+    for (std::size_t row = 0; row < cloud.size(); row += channels) {
+      const float mixed = std::inner_product(highest.begin(), highest.end(), &cloud[row], 9.0F);
+      for (int index = 0; index < classes; ++index) {
+        scores.push_back(static_cast<int>(mixed * 20) % classes == index ? 1 : 0);
+      }
+    }
+    first = last;
+  }
+  return scores;
+}
+
+const Network usual{pooling_network, true, 5000, 2};
+
+Labels label(const Points& points, const Network& network = usual, std::uint64_t seed = 0,
+             const RecipeData& recipe = small_recipe()) {
+  PointTable table{.name = "room", .size = std::ssize(points)};
+  for (const char* name : {"x", "y", "z", "red", "green", "blue"}) {
+    const char* data = reinterpret_cast<const char*>(points.data()) + 8 * table.fields.size();
+    table.fields.push_back({name, Scalar::float64, data, sizeof(Point)});
+  }
+  return label_table(table, recipe, network, {.seed = seed});
+}
+
+/// The documented procedure, with no binning, no merging and a general sort.
+class PlainProcedure {
+ public:
+  PlainProcedure(Points points, std::uint64_t seed)
+      : points_(std::move(points)), votes_(points_.size()) {
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto [low, high] = std::ranges::minmax(points_, {}, [&](auto& at) { return at[axis]; });
+      extent_[axis] = high[axis] - low[axis];
+      for (Point& point : points_) point[axis] -= low[axis];
+    }
+    for (unsigned vote = 0; vote < 3; ++vote) {
+      for (unsigned row = 0; const double y : starts(extent_[1])) {
+        for (unsigned column = 0; const double x : starts(extent_[0])) {
+          vote_in(x, y, draw::stream(seed, vote, column++, row));
+        }
+        ++row;
+      }
+    }
+  }
+
+  Labels labels() const {
+    Labels labels;
+    for (const auto& votes : votes_) {
+      const auto* winner = std::ranges::max_element(votes);
+      labels.prediction.push_back(static_cast<int>(winner - votes.begin()));
+      labels.confidence.push_back(
+          static_cast<float>(*winner / std::reduce(votes.begin(), votes.end())));
+    }
+    return labels;
+  }
+
+ private:
+  static std::vector<double> starts(double extent) {
+    std::vector<double> found;
+    while (found.empty() || found.back() + 1 < extent) {
+      found.push_back(std::min(static_cast<double>(found.size()) * 0.5 + 1, extent) - 1);
+    }
+    return found;
+  }
+
+  void vote_in(double x, double y, unsigned stream) {
+    std::vector<unsigned> members;
+    for (unsigned index = 0; index < points_.size(); ++index) {
+      const Point& point = points_[index];
+      if (std::max(std::abs(point[0] - x - 0.5), std::abs(point[1] - y - 0.5)) > 0.5015) continue;
+      members.push_back(index);
+    }
+    std::ranges::sort(members, {}, [&](unsigned index) { return draw::repeat_key(stream, index); });
+    std::vector<std::tuple<unsigned, unsigned>> slots;
+    for (unsigned slot = 0; slot < members.size() || slot % 32 != 0; ++slot) {
+      const unsigned index = members[slot % members.size()];
+      slots.emplace_back(draw::slot_key(stream, index, slot / members.size()), index);
+    }
+    std::ranges::sort(slots);
+
+    std::vector<float> features;
+    std::vector<std::int64_t> offset;
+    for (const auto& [key, index] : slots) {
+      const Point& at = points_[index];
+      for (const double value :
+           {at[0] - (x + 0.5), at[1] - (y + 0.5), at[2], at[3] / 255, at[4] / 255, at[5] / 255,
+            at[0] / extent_[0], at[1] / extent_[1], at[2] / extent_[2]}) {
+        features.push_back(static_cast<float>(value));
+      }
+    }
+    for (std::int64_t end = 32; end <= std::ssize(slots); end += 32) offset.push_back(end);
+    const std::vector<float> scores = pooling_network({features, offset});
+    for (std::size_t index = 0; index < scores.size(); ++index) {
+      votes_[std::get<1>(slots[index / classes])][index % classes] += scores[index];
+    }
+  }
+
+  Points points_;
+  std::array<double, 3> extent_{};
+  std::vector<std::array<double, classes>> votes_;
+};
+
+void expect_equal(const Labels& actual, const Labels& expected) {
+  EXPECT_EQ(actual.prediction, expected.prediction);
+  EXPECT_EQ(actual.confidence, expected.confidence);
+}
+
+TEST(Labeller, EqualsThePlainProcedureWithAndWithoutShortcuts) {
+  const Points points = room(500);
+  const std::uint64_t seed = 0x100000007;
+  const Labels expected = PlainProcedure(points, seed).labels();
+  for (const bool merge : {false, true}) {
+    for (const std::int64_t batch_rows : {1, 700, 1 << 20}) {
+      expect_equal(label(points, {pooling_network, merge, batch_rows, 3}, seed), expected);
+    }
+  }
+  EXPECT_NE(label(points, usual, 7).prediction, expected.prediction);
+}
+
+TEST(Labeller, SendsNoDuplicatesToANetworkThatIgnoresThem) {
+  std::vector<std::int64_t> sizes;
+  const auto counting = [&](const BatchView& batch) {
+    std::adjacent_difference(batch.offset.begin(), batch.offset.end(), std::back_inserter(sizes));
+    return pooling_network(batch);
+  };
+  const Points points{{0, 0, 0, 9, 9, 200}, {1, 1, 1, 9, 9, 200}};
+  label(points, {counting, true, 5000, 1});
+  label(points, {counting, false, 5000, 1});
+  EXPECT_THAT(sizes, ElementsAre(2, 32, 32, 32));
+}
+
+TEST(Labeller, KeepsBatchesWithinTheLimitEvenForOneCrowdedWindow) {
+  Points points = room(5000);
+  for (Point& point : points) point[0] = point[1] = 0;
+  RecipeData recipe = small_recipe();
+  recipe.tiling.chunk = 300;
+  const auto checking = [](const BatchView& batch) {
+    EXPECT_LE(batch.offset.back(), 1000);
+    return pooling_network(batch);
+  };
+  EXPECT_THAT(label(points, {checking, true, 1000, 2}, 0, recipe).prediction, Each(testing::Ge(0)));
+}
+
+TEST(Labeller, GivesTheSameBytesAtAnyThreadCount) {
+  const Points points = room(70'000);  // Enough for the sort to be split between threads.
+  RecipeData recipe = small_recipe();
+  recipe.tiling = {1, 1, 0, 512};
+  recipe.votes = 1;
+  expect_equal(label(points, {pooling_network, true, 20'000, 4}, 0, recipe),
+               label(points, {pooling_network, true, 20'000, 1}, 0, recipe));
+}
+
+TEST(Labeller, NonFinitePointsChangeNothingElse) {
+  Points points = room(300);
+  Labels expected = label(points);
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  for (const Point& bad : {Point{std::nan(""), 99, 0}, {99, 0, -infinity}, {99, 0, 0, infinity}}) {
+    points.insert(points.begin() + 100, bad);
+    expected.prediction.insert(expected.prediction.begin() + 100, -1);
+    expected.confidence.insert(expected.confidence.begin() + 100, 0);
+  }
+  const Labels labels = label(points);
+  expect_equal(labels, expected);
+  EXPECT_THAT(labels.warnings, ElementsAre(HasSubstr("3 of its 303")));
+}
+
+TEST(Labeller, MapCoordinatesGiveTheSameLabels) {
+  Points moved = room(300);
+  for (Point& point : moved) point[1] += 5'400'000;
+  expect_equal(label(moved), label(room(300)));
+}
+
+TEST(Labeller, DegenerateScansGiveFiniteFeatures) {
+  const auto checking = [](const BatchView& batch) {
+    EXPECT_TRUE(
+        std::ranges::all_of(batch.points, [](float value) { return std::isfinite(value); }));
+    return pooling_network(batch);
+  };
+  Points flat = room(50);
+  for (Point& point : flat) point[2] = 7;
+  for (const Points& points : {flat, room(1)}) {
+    EXPECT_THAT(label(points, {checking, true, 5000, 1}).prediction, Each(testing::Ge(0)));
+  }
+  EXPECT_THAT(label({{std::nan("")}}).prediction, ElementsAre(-1));
+}
+
+TEST(Labeller, EveryPointIsInAWindowEvenWithNoOverlap) {
+  RecipeData recipe = small_recipe();
+  recipe.tiling = {0.1, 0.1, 0, 4};
+  Points points;
+  for (int step = 0; step <= 500; ++step) points.push_back({step / 10.0, 0, 0, 200, 0, 0});
+  EXPECT_THAT(label(points, usual, 0, recipe).confidence, Each(testing::Gt(0)));
+}
+
+TEST(Labeller, EmptySpaceCostsNothing) {
+  Points points = room(300);
+  points.push_back({1e8, -1e8, 0});
+  const Labels labels = label(points);
+  EXPECT_THAT(labels.prediction, Each(testing::Ge(0)));
+  EXPECT_THAT(labels.warnings, Contains(HasSubstr("stray points")));
+  points.push_back({1e300, 0, 0});
+  EXPECT_THAT([&] { label(points); }, fails_with("stray points"));
+}
+
+TEST(Labeller, RefusesMillimetresTakenForMetres) {
+  Points points = room(5000);
+  for (Point& point : points) point = {point[0] * 1000, point[1] * 1000, 0, 200, 0, 0};
+  EXPECT_THAT([&] { label(points); }, fails_with("units"));
+}
+
+TEST(Labeller, NonFiniteScoresAreAnError) {
+  const auto spoilt = [](const BatchView& batch) {
+    std::vector<float> scores = pooling_network(batch);
+    scores.back() = std::nanf("");
+    return scores;
+  };
+  EXPECT_THAT([&] { label(room(50), {spoilt, true, 5000, 2}); }, fails_with("not finite"));
+}
+
+TEST(Draw, KeysAreUniformAndIndependentBetweenStreams) {
+  std::array<int, 16> counts{};
+  for (unsigned index = 0; index < 16'000; ++index) {
+    const unsigned one = draw::slot_key(draw::stream(0, 0, 0, 1), index, 0);
+    const unsigned other = draw::slot_key(draw::stream(0, 0, 1, 0), index, 0);
+    ++counts[(one >> 30) * 4 + (other >> 30)];
+  }
+  // Four standard deviations.
+  EXPECT_THAT(counts, Each(testing::AllOf(testing::Gt(878), testing::Lt(1122))));
+}
+
+}  // namespace
+}  // namespace pointmill::test
