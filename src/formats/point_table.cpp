@@ -15,6 +15,14 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+void Field::gather(std::span<const std::uint32_t> points, double* values) const {
+  with_type(type, [&](auto zero) {
+    for (const std::uint32_t point : points) {
+      *values++ = static_cast<double>(load_unaligned<decltype(zero)>(address(point)));
+    }
+  });
+}
+
 std::string& PointTable::keep(std::string bytes) {
   auto kept = std::make_shared<std::string>(std::move(bytes));
   storage.push_back(kept);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,8 @@ struct Field {
 
   const char* address(std::int64_t point) const { return data + point * stride; }
   double operator[](std::int64_t point) const { return load_number(type, address(point)); }
+  /// For hot loops: it looks at the type once, and has many cache misses in flight together.
+  void gather(std::span<const std::uint32_t> points, double* values) const;
 };
 
 /// A scan as its file has it, in any format. Binary files are mapped, not copied.

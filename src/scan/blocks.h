@@ -11,6 +11,9 @@ namespace pointmill {
 /// Enough points to hide the cost of a task.
 constexpr std::int64_t block_points = 1 << 16;
 
+/// Few enough points that their rows stay in cache from one field to the next.
+constexpr std::int64_t strip_points = 256;
+
 inline std::int64_t count_blocks(std::int64_t points) { return divide_up(points, block_points); }
 
 /// Calls `task(block, first, last)` in parallel. The blocks do not depend on the thread count.

@@ -92,6 +92,30 @@ struct Part {
   std::vector<Cell> cells;
 };
 
+/// Counts the part's points in each cell, and notes in `cell_of` which of its cells each is in.
+void find_cells(const Grid& grid, std::span<const Field> fields, const Survey& survey, Part& part,
+                std::span<std::uint32_t> cell_of) {
+  std::unordered_map<std::uint64_t, std::uint32_t> known;
+  std::array<std::array<double, strip_points>, 2> values{};
+  const auto span_of = [&](int axis, std::size_t point) {
+    return find_span(grid.axes[axis], grid.counts[axis],
+                     values[axis][point] - survey.bounds[axis].min);
+  };
+  for (std::int64_t first = part.first; first < part.last; first += strip_points) {
+    const auto rows =
+        std::span(survey.rows).subspan(first, std::min(strip_points, part.last - first));
+    for (int axis = 0; axis < 2; ++axis) fields[axis].gather(rows, values[axis].data());
+    for (std::size_t point = 0; point < rows.size(); ++point) {
+      const Cell cell{span_of(0, point), span_of(1, point)};
+      const auto [entry, is_new] = known.try_emplace(cell.key(), part.cells.size());
+      if (is_new) part.cells.push_back(cell);
+      ++part.cells[entry->second].size;
+      cell_of[first + point] = entry->second;
+    }
+    check_cells(part.cells.size());
+  }
+}
+
 /// Gives each part's share of each cell its first place, and returns the whole cells in order.
 std::vector<Cell> place_cells(std::vector<Part>& parts) {
   std::vector<Cell*> shares;
@@ -119,27 +143,15 @@ Grid make_grid(std::span<const Field> fields, const Survey& survey, const Tiling
                ThreadPool& pool) {
   Grid grid;
   lay_out_axes(grid, survey, tiling);
-  const auto span_of = [&](int axis, std::int64_t index) {
-    return find_span(grid.axes[axis], grid.counts[axis],
-                     fields[axis][survey.rows[index]] - survey.bounds[axis].min);
-  };
 
   // A stable counting sort, so the order is the same for any number of parts.
   const std::int64_t points = std::ssize(survey.rows);
   std::vector<Part> parts(std::min<std::int64_t>(pool.threads(), count_blocks(points)));
   std::vector<std::uint32_t> cell_of(points);
   pool.for_each(std::ssize(parts), [&](std::int64_t number, int /*thread*/) {
-    Part part{points * number / std::ssize(parts), points * (number + 1) / std::ssize(parts)};
-    std::unordered_map<std::uint64_t, std::uint32_t> known;
-    for (std::int64_t index = part.first; index < part.last; ++index) {
-      const Cell cell{span_of(0, index), span_of(1, index)};
-      const auto [entry, is_new] = known.try_emplace(cell.key(), part.cells.size());
-      if (is_new) part.cells.push_back(cell);
-      check_cells(part.cells.size());
-      ++part.cells[entry->second].size;
-      cell_of[index] = entry->second;
-    }
-    parts[number] = std::move(part);
+    const std::int64_t count = std::ssize(parts);
+    parts[number] = {points * number / count, points * (number + 1) / count};
+    find_cells(grid, fields, survey, parts[number], cell_of);
   });
   grid.windows = find_windows(place_cells(parts));
   grid.order.resize(points);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <span>
 
 #include "base/fail.h"
 #include "scan/blocks.h"
@@ -109,29 +110,39 @@ void TiledScan::compute_features(ThreadPool& pool) {
   const std::int64_t points = std::ssize(grid_.order);
   positions_.resize(points);
   fixed_features_.resize(points * fixed_channels_.size());
-  const auto feature_of = [&](int channel, std::uint32_t row) {
-    const double value = fields_[field_of_[channel]][row];
-    const Bounds& bounds = survey_.bounds[field_of_[channel]];
-    switch (recipe_.features[channel].kind) {
-      case Kind::scaled: return draw::scaled(value - bounds.min, bounds.extent());
-      case Kind::colour: return draw::scaled(value, colour_range_);
-      case Kind::field: return static_cast<float>(value);
-      default: return draw::centred(value - bounds.min, 0);
-    }
-  };
   for_each_block(pool, points, [&](std::int64_t /*block*/, std::int64_t first, std::int64_t last) {
-    // A short loop first, so that many of its cache misses are in flight at once.
-    for (std::int64_t place = first; place < last; ++place) {
-      for (int axis = 0; axis < 2; ++axis) {
-        positions_[place][axis] = fields_[axis][table_row(place)] - survey_.bounds[axis].min;
-      }
-    }
-    float* next = fixed_features_.data() + first * fixed_channels_.size();
-    for (std::int64_t place = first; place < last; ++place) {
-      const std::uint32_t row = table_row(place);
-      for (const int channel : fixed_channels_) *next++ = feature_of(channel, row);
+    for (; first < last; first += strip_points) {
+      compute_strip(first, std::min(strip_points, last - first));
     }
   });
+}
+
+void TiledScan::compute_strip(std::int64_t first, std::int64_t count) {
+  std::array<std::uint32_t, strip_points> rows{};
+  for (std::int64_t point = 0; point < count; ++point) rows[point] = table_row(first + point);
+  std::array<double, strip_points> values{};
+  const auto gather = [&](int field) {
+    fields_[field].gather(std::span(rows).first(count), values.data());
+  };
+  for (int axis = 0; axis < 2; ++axis) {
+    gather(axis);
+    for (std::int64_t point = 0; point < count; ++point) {
+      positions_[first + point][axis] = values[point] - survey_.bounds[axis].min;
+    }
+  }
+  const std::size_t stride = fixed_channels_.size();
+  for (float* to = fixed_features_.data() + first * stride; const int channel : fixed_channels_) {
+    gather(field_of_[channel]);
+    const Kind kind = recipe_.features[channel].kind;
+    const Bounds& bounds = survey_.bounds[field_of_[channel]];
+    const double origin = kind == Kind::position || kind == Kind::scaled ? bounds.min : 0;
+    const double range =
+        kind == Kind::scaled ? bounds.extent() : (kind == Kind::colour ? colour_range_ : 1);
+    for (std::int64_t point = 0; point < count; ++point) {
+      to[point * stride] = draw::scaled(values[point] - origin, range);
+    }
+    ++to;
+  }
 }
 
 void TiledScan::write_features(const Chunk& chunk, float* features) const {

@@ -35,6 +35,7 @@ class TiledScan {
   void check_coordinates();
   void check_windows();
   void compute_features(ThreadPool& pool);
+  void compute_strip(std::int64_t first, std::int64_t count);
 
   const RecipeData& recipe_;
   std::vector<Field> fields_;  ///< x, y, z, then those that the features name.

@@ -33,7 +33,18 @@ void VoteCounter::open(std::size_t first, std::size_t last) {
 
 bool VoteCounter::cast(const Chunk& chunk, const float* scores) {
   bool finite = true;
-  for (const Row& row : chunk.rows) {
+  const auto counts_of = [&](const Row& row) {
+    return &counts_[(row.place - settled_) * classes_];
+  };
+  for (std::size_t number = 0; number < chunk.rows.size(); ++number) {
+    // An atomic addition waits out a cache miss alone, unless the line is already on its way.
+    constexpr std::size_t ahead = 16;
+    if (number + ahead < chunk.rows.size()) {
+      const std::uint32_t* later = counts_of(chunk.rows[number + ahead]);
+      __builtin_prefetch(later, 1);
+      __builtin_prefetch(later + classes_ - 1, 1);
+    }
+    const Row& row = chunk.rows[number];
     std::int64_t best = 0;
     float highest = scores[0];
     for (std::int64_t index = 0; index < classes_; ++index) {
@@ -42,8 +53,7 @@ bool VoteCounter::cast(const Chunk& chunk, const float* scores) {
       highest = std::max(highest, scores[index]);
     }
     // Integer sums do not depend on the order in which threads arrive.
-    std::atomic_ref(counts_[(row.place - settled_) * classes_ + best])
-        .fetch_add(row.weight, std::memory_order_relaxed);
+    std::atomic_ref(counts_of(row)[best]).fetch_add(row.weight, std::memory_order_relaxed);
     scores += classes_;
   }
   return finite;

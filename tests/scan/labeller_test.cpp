@@ -257,7 +257,7 @@ TEST(Labeller, EmptySpaceCostsNothing) {
 TEST(Labeller, RefusesMillimetresTakenForMetres) {
   Points points = room(5000);
   for (Point& point : points) point = {point[0] * 1000, point[1] * 1000, 0, 200, 0, 0};
-  EXPECT_THAT([&] { label(points); }, fails_with("units"));
+  EXPECT_THAT([&] { label(points, usual, 0, load_recipe("s3dis")); }, fails_with("units"));
 }
 
 TEST(Labeller, NonFiniteScoresAreAnError) {
