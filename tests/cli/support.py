@@ -26,7 +26,7 @@ def command(*words: object) -> list[str]:
     return [str(PROGRAM), *map(str, words), *device]
 
 
-def call(*words: object, code: int = 0, **options: Any) -> subprocess.CompletedProcess[str]:
+def call(*words: object, code: int = 0, **options: object) -> subprocess.CompletedProcess[str]:
     result = subprocess.run(
         command(*words), capture_output=True, text=True, timeout=50, check=False, **options
     )
@@ -34,11 +34,11 @@ def call(*words: object, code: int = 0, **options: Any) -> subprocess.CompletedP
     return result
 
 
-def report(*words: object) -> Any:
+def report(*words: object) -> dict[str, Any]:
     return json.loads(call(*words, "--json").stdout)
 
 
-def failure(*words: object, code: int = 1, **options: Any) -> str:
+def failure(*words: object, code: int = 1, **options: object) -> str:
     result = call(*words, code=code, **options)
     assert result.stdout == ""
     return result.stderr
@@ -80,7 +80,9 @@ def scores_of(points: np.ndarray) -> np.ndarray:
 
 def room(count: int = 2000, colour: str = "u1", scale: float = 1) -> np.ndarray:
     random = np.random.default_rng(1)
-    fields = [(name, "f4") for name in "xyz"] + [(name, colour) for name in ("red", "green", "blue")]
+    fields = [(name, "f4") for name in "xyz"] + [
+        (name, colour) for name in ("red", "green", "blue")
+    ]
     points = np.zeros(count, [*fields, ("label", "i2")])
     for name, size in zip("xyz", (3.2, 1.7, 2.5), strict=True):
         points[name] = random.uniform(-1, size - 1, count)
@@ -91,7 +93,7 @@ def room(count: int = 2000, colour: str = "u1", scale: float = 1) -> np.ndarray:
 
 
 def save_ply(
-    path: Path, points: np.ndarray, *others: plyfile.PlyElement, **options: Any
+    path: Path, points: np.ndarray, *others: plyfile.PlyElement, **options: object
 ) -> Path:
     vertex = plyfile.PlyElement.describe(points, "vertex")
     plyfile.PlyData([*others, vertex], **options).write(path)

@@ -89,7 +89,9 @@ def test_a_recipe_file(model: Path, scan: Path) -> None:
 
 def test_the_documented_recipe_is_the_default(model: Path, scan: Path) -> None:
     recipe = scan.with_name("recipe.json")
-    recipe.write_text(re.findall("```json(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)[0])
+    recipe.write_text(
+        re.findall("```json(.*?)```", (ROOT / "docs/recipes.md").read_text(), re.S)[0]
+    )
     preset, written = scan.with_name("preset.ply"), scan.with_name("written.ply")
     assert "recipe 's3dis'" in call("label", model, scan, "-o", preset).stderr
     call("label", model, scan, "-o", written, "--recipe", recipe)

@@ -57,7 +57,7 @@ def test_an_interrupt_leaves_nothing(tmp_path: Path) -> None:
     with subprocess.Popen(
         command("label", POINTNET, scan, "-o", tmp_path / "out"),
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # noqa: PLW1509
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stderr is not None
         assert b"device" in process.stderr.readline()

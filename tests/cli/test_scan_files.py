@@ -32,7 +32,9 @@ def test_ply_loses_nothing(model: Path, scan: Path, encoding: dict[str, Any], li
         kept = [entry for entry in element.properties if entry.name != "prediction"]
         assert str(after[element.name].properties[: len(kept)]) == str(tuple(kept))
         for entry in kept:
-            np.testing.assert_equal(list(after[element.name][entry.name]), list(element[entry.name]))
+            np.testing.assert_equal(
+                list(after[element.name][entry.name]), list(element[entry.name])
+            )
     assert after["vertex"].data.dtype.names[-2:] == ("prediction", "confidence")
     np.testing.assert_array_equal(after["vertex"]["prediction"], predict(model, scan))
     assert 0 < after["vertex"]["confidence"].min() < after["vertex"]["confidence"].max() == 1
