@@ -11,6 +11,10 @@ namespace pointmill::cpu {
 constexpr int row_alignment = 16;
 constexpr int padded(int channels) { return round_up(channels, row_alignment); }
 
+/// A multiple of the 6 rows of a register block and the 32 of an AMX block. A weight that comes
+/// from the outer caches is used this often, and 96 rows of 512 channels still fit in an L2 cache.
+constexpr int usual_tile_rows = 96;
+
 /// Rows that are `padded`, so that kernels read and write whole vectors. What is in the padding
 /// never reaches a real channel.
 struct Matrix {
@@ -25,8 +29,8 @@ struct Matrix {
 /// Some columns of x times weights, and what happens to the sums before they leave the registers.
 /// In BF16, each float of `x` and `weights` holds two values that are neighbours along the depth.
 struct Product {
-  Matrix x;  ///< Its channels are the depth.
-  int rows = 0;
+  Matrix x;              ///< Its channels are the depth.
+  int rows = 0;          ///< At most `usual_tile_rows`.
   int first_column = 0;  ///< A multiple of the panel width.
   int end_column = 0;
 
@@ -58,9 +62,26 @@ struct BlockUnit {
   void (*release)();
 };
 
+/// The values of a tile that are not zero, in lists: one for each block of channels, and within
+/// that for each row.
+struct SparseRows {
+  /// The weights of one block and 8 vectors of columns take 16 KB with AVX2 and 32 KB with AVX-512,
+  /// and so stay in the L1 cache.
+  static constexpr int block_depth = 64;
+
+  float* values = nullptr;
+  std::int32_t* offsets = nullptr;  ///< Of each value's row of weights, within a panel.
+  std::int32_t* ends = nullptr;     ///< Of each list.
+  int count = 0;
+};
+
 struct ProductKernels {
   int panel_width;
+  int sparse_width;  ///< The columns that `multiply_sparse` takes at once, or 0 if it does not pay.
   void (*multiply)(const Product& product);
+  /// Gives the same bytes as `multiply` if the weights are finite and packed.
+  void (*multiply_sparse)(const Product& product, const SparseRows& x);
+  void (*drop_zeros)(Matrix x, int rows, SparseRows& sparse);
   void (*multiply_pairs)(const Product& product);
   /// Panels are `BlockUnit::side` wide, and `x` can be read up to a multiple of that many rows.
   void (*multiply_blocks)(const Product& product, const BlockUnit& unit);

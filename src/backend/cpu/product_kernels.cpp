@@ -30,6 +30,13 @@ constexpr int lanes = hn::MaxLanes(floats);
 // units, and more rows would run out of address registers.
 constexpr int block_rows = 6;
 constexpr int panel_vectors = (HWY_ARCH_ARM_A64 || lanes == 16) ? 4 : 2;
+constexpr int panel_width = panel_vectors * lanes;
+
+// A sparse row shares no weights with its neighbours, so its own sums must keep two FMA units with
+// a latency of 4 busy. That takes a load for each FMA, which only these targets fold into it.
+constexpr int sparse_vectors = 8;
+constexpr int sparse_width = sparse_vectors * lanes;
+constexpr bool sparse_pays = HWY_ARCH_X86 && lanes >= 8;
 
 HWY_INLINE Vector relu(Vector x) {
 #if HWY_ARCH_X86
@@ -137,8 +144,7 @@ void multiply_panel(const Product& product, const float* weights, int column) {
 
 template <bool Pairs>
 void multiply(const Product& product) {
-  for (int column = product.first_column; column < product.end_column;
-       column += panel_vectors * lanes) {
+  for (int column = product.first_column; column < product.end_column; column += panel_width) {
     const float* panel = product.weights + column * product.column_step;
     const int vectors = divide_up(product.end_column - column, lanes);
     if (vectors >= panel_vectors) {
@@ -154,39 +160,111 @@ void multiply(const Product& product) {
 }
 
 template <int Rows>
-HWY_INLINE void finish_from_memory(const Product& product, int row, int column, int columns,
-                                   const float* block) {
-  for (int c = 0; c < columns; c += lanes) {
+HWY_INLINE void finish_rows(const Product& product, int row, int column, Matrix block) {
+  for (int c = 0; c < block.channels; c += lanes) {
     Vector sums[Rows];
-    POINTMILL_UNROLLED for (int r = 0; r < Rows; ++r) {
-      sums[r] = hn::Load(floats, block + r * BlockUnit::side + c);
-    }
+    POINTMILL_UNROLLED for (int r = 0; r < Rows; ++r) sums[r] = hn::Load(floats, block.row(r) + c);
     finish(product, row, column + c, sums);
   }
 }
 
+/// The epilogue for sums that are in memory.
+HWY_INLINE void finish_block(const Product& product, int row, int column, Matrix block, int rows) {
+  constexpr int rows_at_once = 8;  // Divides a tile and an AMX block, and fits in 16 registers.
+  int r = 0;
+  for (; r + rows_at_once <= rows; r += rows_at_once) {
+    finish_rows<rows_at_once>(product, row + r, column, block.from_row(r));
+  }
+  for (; r < rows; ++r) finish_rows<1>(product, row + r, column, block.from_row(r));
+}
+
 void multiply_blocks(const Product& shared, const BlockUnit& unit) {
   constexpr int side = BlockUnit::side;
-  constexpr int rows_at_once = 8;  // Divides the side, and fits any target's registers.
   const Product product = shared;  // No store can alias a copy, so its fields stay in registers.
-  alignas(64) float block[side * side];
+  alignas(64) float sums[side * side];
   unit.acquire();
   for (int column = product.first_column; column < product.end_column; column += side) {
-    const int columns = std::min(side, product.end_column - column);
+    const Matrix block{sums, side, std::min(side, product.end_column - column)};
     for (int row = 0; row < product.rows; row += side) {
       unit.multiply(product.x.row(row), product.x.stride,
-                    product.weights + column * product.column_step, product.x.channels, block);
-      const int rows = std::min(side, product.rows - row);
-      int r = 0;
-      for (; r + rows_at_once <= rows; r += rows_at_once) {
-        finish_from_memory<rows_at_once>(product, row + r, column, columns, block + r * side);
-      }
-      for (; r < rows; ++r) {
-        finish_from_memory<1>(product, row + r, column, columns, block + r * side);
-      }
+                    product.weights + column * product.column_step, product.x.channels, sums);
+      finish_block(product, row, column, block, std::min(side, product.rows - row));
     }
   }
   unit.release();
+}
+
+void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
+  constexpr hn::RebindToSigned<Floats> integers;
+  const auto lane_offsets = hn::Mul(hn::Iota(integers, 0), hn::Set(integers, panel_width));
+  float* const values = sparse.values;
+  std::int32_t* const offsets = sparse.offsets;
+  std::int32_t* end = sparse.ends;
+  std::size_t count = 0;
+  for (int first = 0; first < x.channels; first += SparseRows::block_depth) {
+    const int last = std::min(first + SparseRows::block_depth, x.channels);
+    for (int row = 0; row < rows; ++row) {
+      for (int c = first; c < last; c += lanes) {
+        const Vector value = hn::Load(floats, x.row(row) + c);
+        const auto kept = hn::AndNot(hn::Eq(value, hn::Zero(floats)),
+                                     hn::FirstN(floats, HWY_MIN(lanes, last - c)));
+        const auto offset = hn::Add(lane_offsets, hn::Set(integers, c * panel_width));
+        hn::StoreU(hn::Compress(offset, hn::RebindMask(integers, kept)), integers, offsets + count);
+        hn::StoreU(hn::Compress(value, kept), floats, values + count);
+        count += hn::CountTrue(floats, kept);
+      }
+      *end++ = static_cast<std::int32_t>(count);
+    }
+  }
+  sparse.count = static_cast<int>(count);
+}
+
+using Panels = std::array<const float*, sparse_vectors / panel_vectors>;
+
+/// Adds one block of the depth to each row's sums in `block`. Inlined, it would run out of
+/// registers for the panels.
+HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, const Panels& shared,
+                            float* block) {
+  const Panels panels = shared;
+  const float* const values = x.values;
+  const std::int32_t* const offsets = x.offsets;
+  const std::int32_t* const ends = x.ends + first_list;
+  std::int64_t next = first_list == 0 ? 0 : ends[-1];
+  for (int row = 0; row < rows; ++row, block += sparse_width) {
+    Vector sums[sparse_vectors];
+    POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+      sums[v] = first_list == 0 ? hn::Zero(floats) : hn::Load(floats, block + v * lanes);
+    }
+    for (const std::int64_t end = ends[row]; next < end; ++next) {
+      const Vector value = hn::Set(floats, values[next]);
+      POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+        const float* weights =
+            panels[v / panel_vectors] + offsets[next] + v % panel_vectors * lanes;
+        sums[v] = hn::MulAdd(value, hn::Load(floats, weights), sums[v]);
+      }
+    }
+    POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+      hn::Store(sums[v], floats, block + v * lanes);
+    }
+  }
+}
+
+void multiply_sparse(const Product& shared, const SparseRows& x) {
+  Product product = shared;
+  alignas(64) float block[usual_tile_rows * sparse_width];
+  for (int& column = product.first_column; column + sparse_width <= product.end_column;
+       column += sparse_width) {
+    Panels panels;
+    for (int i = 0; i < std::ssize(panels); ++i) {
+      panels[i] = product.weights + (column + i * panel_width) * product.column_step;
+    }
+    const int parts = divide_up(product.x.channels, SparseRows::block_depth);
+    for (int part = 0; part < parts; ++part) {
+      add_lists(x, part * product.rows, product.rows, panels, block);
+    }
+    finish_block(product, 0, column, {block, sparse_width, sparse_width}, product.rows);
+  }
+  multiply<false>(product);  // The columns that are left.
 }
 
 void round_to_pairs(const float* x, int channels, float* pairs, int pair_count) {
@@ -200,7 +278,9 @@ void round_to_pairs(const float* x, int channels, float* pairs, int pair_count) 
   }
 }
 
-constexpr ProductKernels products{panel_vectors * lanes, multiply<false>, multiply<true>,
+constexpr ProductKernels products{panel_width,     sparse_pays ? sparse_width : 0,
+                                  multiply<false>, multiply_sparse,
+                                  drop_zeros,      multiply<true>,
                                   multiply_blocks, round_to_pairs};
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "backend/cpu/products.h"
 
+#include <cmath>
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -26,12 +28,27 @@ class FlushSubnormals {
 /// A few microseconds of work, which is what handing it to another thread costs.
 constexpr std::int64_t least_shared_multiply_adds = 1 << 16;
 
+/// Above this share of values that are not zero, the dense kernel is faster.
+constexpr double most_sparse_density = 0.65;
+
+/// About half of what a ReLU gives is zero. Listing the rest takes as long as some 30 columns do.
+bool may_skip_zeros(const Program& program, const Operation& linear, const InstructionSet& set) {
+  const Operation& x = program[linear.operands[0]];
+  const int width = set.products->sparse_width;
+  // Zero times infinity is NaN, so it cannot be skipped.
+  return !set.bf16 && width > 0 && x.kind == OpKind::unary && x.unary == Unary::relu &&
+         x.channels >= SparseRows::block_depth && linear.channels >= std::max(width, 128) &&
+         std::ranges::all_of(linear.weights, [](float weight) { return std::isfinite(weight); });
+}
+
 }  // namespace
 
-PackedWeights::PackedWeights(const Operation& linear, const InstructionSet& set)
+PackedWeights::PackedWeights(const Program& program, const Operation& linear,
+                             const InstructionSet& set)
     : set_(&set),
       panel_width_(set.blocks != nullptr ? BlockUnit::side : set.products->panel_width) {
-  const int inputs = static_cast<int>(linear.weights.size() / linear.channels);
+  const int inputs = program[linear.operands[0]].channels;
+  skips_zeros_ = may_skip_zeros(program, linear, set);
   depth_ = set.bf16 ? divide_up(inputs, 2) : inputs;
   if (set.blocks != nullptr) depth_ = round_up(depth_, BlockUnit::depth_multiple);
   panels_ = Buffer<float>(std::int64_t{round_up(linear.channels, panel_width_)} * depth_);
@@ -52,7 +69,20 @@ PackedWeights::PackedWeights(const Operation& linear, const InstructionSet& set)
 std::int64_t PackedWeights::pair_stride() const { return padded(depth_) | row_alignment; }
 
 std::int64_t PackedWeights::scratch_size(int rows) const {
+  if (skips_zeros_) return 3 * list_capacity(rows);
   return set_ != nullptr && set_->bf16 ? round_up(rows, BlockUnit::side) * pair_stride() : 0;
+}
+
+std::int64_t PackedWeights::list_capacity(int rows) const {
+  return std::int64_t{rows} * padded(depth_) + row_alignment;
+}
+
+SparseRows PackedWeights::drop_zeros(const Product& product, float* scratch) const {
+  const std::int64_t capacity = list_capacity(product.rows);
+  SparseRows sparse{scratch, reinterpret_cast<std::int32_t*>(scratch + capacity),
+                    reinterpret_cast<std::int32_t*>(scratch + 2 * capacity)};
+  set_->products->drop_zeros(product.x, product.rows, sparse);
+  return sparse;
 }
 
 void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) const {
@@ -64,6 +94,8 @@ void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) 
     }
     product.x = pairs;
   }
+  const SparseRows lists = skips_zeros_ ? drop_zeros(product, scratch) : SparseRows{};
+  const bool sparse = skips_zeros_ && lists.count <= most_sparse_density * product.rows * depth_;
   product.weights = panels_.data();
   product.column_step = depth_;
   product.depth_step = panel_width_;
@@ -73,6 +105,7 @@ void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) 
     part.first_column = first;
     part.end_column = std::min(first + count, product.y.channels);
     [[maybe_unused]] const FlushSubnormals flush;
+    if (sparse) return kernels.multiply_sparse(part, lists);
     if (set_->blocks != nullptr) return kernels.multiply_blocks(part, *set_->blocks);
     return set_->bf16 ? kernels.multiply_pairs(part) : kernels.multiply(part);
   };
@@ -80,7 +113,8 @@ void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) 
 
   // Whole cache lines, so that no two threads write to one.
   const auto least = divide_up(least_shared_multiply_adds, std::int64_t{depth_} * product.rows);
-  const int share = round_up(static_cast<int>(least), std::max(panel_width_, row_alignment));
+  const int share = round_up(static_cast<int>(least),
+                             sparse ? kernels.sparse_width : std::max(panel_width_, row_alignment));
   pool->for_each(divide_up(product.y.channels, share), [&](std::int64_t index, int /*thread*/) {
     run_columns(static_cast<int>(index) * share, share);
   });

@@ -11,9 +11,9 @@ namespace pointmill::cpu {
 class PackedWeights {
  public:
   PackedWeights() = default;
-  PackedWeights(const Operation& linear, const InstructionSet& set);
+  PackedWeights(const Program& program, const Operation& linear, const InstructionSet& set);
 
-  /// How many floats `multiply` needs for rounded operands.
+  /// How many floats `multiply` needs for its own forms of x.
   std::int64_t scratch_size(int rows) const;
 
   /// Fills in the weights and columns of `product`, and runs it. With a `pool`, its threads share
@@ -22,10 +22,13 @@ class PackedWeights {
 
  private:
   std::int64_t pair_stride() const;
+  std::int64_t list_capacity(int rows) const;
+  SparseRows drop_zeros(const Product& product, float* scratch) const;
 
   const InstructionSet* set_ = nullptr;
   int depth_ = 0;  ///< In BF16 it counts pairs.
   int panel_width_ = 0;
+  bool skips_zeros_ = false;
   Buffer<float> panels_;
 };
 

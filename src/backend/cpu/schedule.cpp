@@ -69,11 +69,14 @@ void fuse_epilogue(const Program& program, const Stage& stage, Step& step,
     if (!absorb(program, stage, program[user], step)) {
       step.pools =
           program[user].kind == OpKind::reduce && program[user].reduction == Reduction::max;
-      return;
+      break;
     }
     step.result = user;
     fused[user] = true;
   }
+  // Skipping zeros can change the sign of a sum that is zero. Adding any bias but -0 hides that.
+  float* bias = step.bias.data();
+  std::replace(bias, bias + program[step.result].channels, -0.F, 0.F);
 }
 
 std::vector<ChannelRun> runs_of(const Program& program, const Operation& select) {
@@ -95,7 +98,7 @@ Step make_step(const Program& program, ValueId value, const InstructionSet& set)
   const int width = padded(operation.channels);
   step.bias = Buffer<float>(operation.bias.span(), width);
   switch (operation.kind) {
-    case OpKind::linear: step.weights = PackedWeights(operation, set); break;
+    case OpKind::linear: step.weights = PackedWeights(program, operation, set); break;
     case OpKind::affine: step.scale = Buffer<float>(operation.weights.span(), width); break;
     case OpKind::select: step.runs = runs_of(program, operation); break;
     case OpKind::reduce:

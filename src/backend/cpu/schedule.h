@@ -9,10 +9,6 @@ namespace pointmill::cpu {
 
 constexpr ValueId no_value = -1;
 
-/// A multiple of the 6 rows of a register block and the 32 of an AMX block. A weight that comes
-/// from the outer caches is used this often, and 96 rows of 512 channels still fit in an L2 cache.
-constexpr int usual_tile_rows = 96;
-
 /// Channels that a select copies in one piece.
 struct ChannelRun {
   ValueId source;

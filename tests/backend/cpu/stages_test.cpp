@@ -96,6 +96,37 @@ TEST_P(CpuStages, NanInAnyRowSurvivesReluAndMaxAndStaysInItsCloud) {
   }
 }
 
+Program relu_then_linear(int inputs, const Values& weights) {
+  Builder b;
+  const ValueId x = b.unary(Unary::relu, b.input("points", point_rows, inputs));
+  b.output("y", b.linear(x, weights));
+  return b.finish();
+}
+
+TEST_P(CpuStages, SkippingZerosChangesNoByte) {
+  constexpr std::int64_t inputs = 131;
+  constexpr std::int64_t outputs = 277;
+  const Program program = relu_then_linear(inputs, noise(inputs * outputs, 1));
+  const auto executable = compile(plan(program), Precision::fp32, 1);
+  // The second cloud shares the tile, and decides whether it counts as sparse.
+  const auto beside = [&](float neighbour) {
+    Values points = noise(9 * inputs, 2);
+    points.resize(90 * inputs, neighbour);
+    return run(*executable, program, {9, 81}, {points});
+  };
+  EXPECT_EQ(std::memcmp(beside(-1).data(), beside(1).data(), 9 * outputs * sizeof(float)), 0);
+}
+
+TEST_P(CpuStages, ZeroTimesAnInfiniteWeightIsNan) {
+  Values weights(std::size_t{128} * 128, 1);
+  weights[5] = std::numeric_limits<float>::infinity();
+  const Program program = relu_then_linear(128, weights);
+  const Values y =
+      run(*compile(plan(program), Precision::fp32, 1), program, {1}, {Values(128, -1)});
+  EXPECT_TRUE(std::isnan(y[0]));
+  EXPECT_EQ(y[1], 0);
+}
+
 TEST_P(CpuStages, LeavesTheCallersSubnormalsAlone) {
   const Program program = network(4);
   run(*compile(plan(program), Precision::fp32, 1), program, {1}, {noise(3, 1), noise(12, 2)});
