@@ -46,17 +46,12 @@ void eval(const EvalArguments& arguments, const SharedFlags& flags) {
     rows.push_back(Json::object(
         {{"name", classes[index].name}, {"points", points}, {"accuracy", accuracy}, {"iou", iou}}));
   }
-  Json::object({{"accuracy", metrics.accuracy},
-                {"mean_class_accuracy", metrics.mean_class_accuracy},
-                {"miou", metrics.miou},
-                {"points", metrics.points},
-                {"ignored", metrics.ignored},
-                {"classes", rows},
-                {"recipe", labelling.recipe().name()},
-                {"seed", arguments.seed},
-                {"device", to_string(labelling.engine().device())},
-                {"precision", to_string(labelling.engine().precision())}})
-      .print();
+  labelling.print_json({{"accuracy", metrics.accuracy},
+                        {"mean_class_accuracy", metrics.mean_class_accuracy},
+                        {"miou", metrics.miou},
+                        {"points", metrics.points},
+                        {"ignored", metrics.ignored},
+                        {"classes", rows}});
 }
 
 }  // namespace pointmill::cli

@@ -12,7 +12,7 @@ Json::Json(const std::string& text)
 
 Json::Json(double number) : text_(nlohmann::json(number).dump()) {}
 
-Json Json::object(std::initializer_list<std::pair<std::string, Json>> members) {
+Json Json::object(const Members& members) {
   std::string text;
   for (const auto& [key, value] : members) {
     text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", Json(key).text_, value.text_);

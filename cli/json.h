@@ -1,7 +1,6 @@
 #pragma once
 
 #include <concepts>
-#include <initializer_list>
 #include <string>
 #include <utility>
 #include <vector>
@@ -11,6 +10,8 @@ namespace pointmill::cli {
 /// A JSON value, held as text. It keeps the JSON library, which is slow to compile, in one file.
 class Json {
  public:
+  using Members = std::vector<std::pair<std::string, Json>>;
+
   // NOLINTBEGIN(google-explicit-constructor): values convert so that objects read as literals.
   Json() = default;  ///< null
   Json(const std::string& text);
@@ -24,7 +25,7 @@ class Json {
       : Json(array(items, [](const Item& item) { return Json(item); })) {}
   // NOLINTEND(google-explicit-constructor)
 
-  static Json object(std::initializer_list<std::pair<std::string, Json>> members);
+  static Json object(const Members& members);
 
   template <typename Items, typename Describe>
   static Json array(const Items& items, const Describe& describe) {

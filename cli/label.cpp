@@ -106,13 +106,8 @@ void label(const LabelArguments& arguments, const SharedFlags& flags) {
     }
   }
   if (!flags.json) return;
-  Json::object({{"scans", reports},
-                {"classes", Json::array(labelling.recipe().classes(), describe_class)},
-                {"recipe", labelling.recipe().name()},
-                {"seed", arguments.seed},
-                {"device", to_string(labelling.engine().device())},
-                {"precision", to_string(labelling.engine().precision())}})
-      .print();
+  labelling.print_json(
+      {{"scans", reports}, {"classes", Json::array(labelling.recipe().classes(), describe_class)}});
 }
 
 }  // namespace pointmill::cli

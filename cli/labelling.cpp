@@ -47,4 +47,12 @@ Labels Labelling::label(const Scan& scan, std::size_t index) const {
   return labels;
 }
 
+void Labelling::print_json(Json::Members results) const {
+  results.insert(results.end(), {{"recipe", recipe().name()},
+                                 {"seed", arguments_.seed},
+                                 {"device", to_string(engine().device())},
+                                 {"precision", to_string(engine().precision())}});
+  Json::object(results).print();
+}
+
 }  // namespace pointmill::cli

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "commands.h"
+#include "json.h"
 #include "pointmill/label.h"
 
 namespace pointmill::cli {
@@ -16,10 +17,14 @@ class Labelling {
   /// `scan` was read from the file with that index in the arguments.
   Labels label(const Scan& scan, std::size_t index) const;
 
-  const Engine& engine() const { return model_.first; }
+  /// Prints `results` as an object, with the settings that they came from.
+  void print_json(Json::Members results) const;
+
   const Recipe& recipe() const { return model_.second; }
 
  private:
+  const Engine& engine() const { return model_.first; }
+
   const ScanArguments& arguments_;
   std::pair<Engine, Recipe> model_;
 };

@@ -22,18 +22,18 @@ struct Material {
   std::uint8_t label;
   Point colour;
 };
-constexpr Material ceiling{0, {186, 184, 174}};
-constexpr Material carpet{1, {112, 104, 92}};
-constexpr Material plaster{2, {172, 168, 156}};
-constexpr Material beam{3, {160, 156, 144}};
+constexpr Material ceiling{0, {120, 118, 106}};
+constexpr Material carpet{1, {122, 124, 104}};
+constexpr Material plaster{2, {170, 166, 148}};
+constexpr Material beam{3, {142, 132, 112}};
 constexpr Material column{4, {166, 162, 150}};
-constexpr Material glass{5, {104, 112, 116}};
-constexpr Material door{6, {116, 84, 48}};
-constexpr Material table{7, {168, 140, 100}};
+constexpr Material glass{5, {148, 166, 192}};
+constexpr Material door{6, {126, 110, 72}};
+constexpr Material table{7, {172, 140, 92}};
 constexpr Material chair{8, {52, 52, 58}};
 constexpr Material sofa{9, {96, 54, 48}};
-constexpr Material bookcase{10, {124, 98, 66}};
-constexpr Material board{11, {204, 206, 200}};
+constexpr Material bookcase{10, {132, 98, 58}};
+constexpr Material board{11, {170, 176, 176}};
 constexpr Material screen{12, {36, 36, 40}};
 constexpr Material carton{12, {150, 122, 84}};
 
@@ -56,13 +56,15 @@ class Room {
     const auto [width, depth, height] = size;
     add({{0, 0, 0}, {width, depth, 0}, carpet});
     add({{0, 0, height}, {width, depth, height}, ceiling});
-    add_wall({{0, 0, 0}, {width, 0, height}, plaster}, {{0.4F, 0, 0}, {1.35F, 0, 2.1F}, door});
-    add_wall({{0, depth, 0}, {width, depth, height}, plaster},
-             {{width * 0.3F, depth, 0.9F}, {width * 0.7F, depth, height - 0.4F}, glass});
+    add_wall({{0, 0, 0}, {width, 0, height}, plaster},
+             {{0.4F, -0.08F, 0}, {1.35F, -0.08F, 2.15F}, door});
+    add_wall(
+        {{0, depth, 0}, {width, depth, height}, plaster},
+        {{width * 0.3F, depth + 0.1F, 0.85F}, {width * 0.7F, depth + 0.1F, height - 0.25F}, glass});
     add_wall({{0, 0, 0}, {0, depth, height}, plaster},
-             {{0.02F, 0.9F, 0.9F}, {0.02F, 2.6F, 2.05F}, board});
+             {{0.03F, 1.4F, 0.9F}, {0.03F, 3, 2.05F}, board});
     add({{width, 0, 0}, {width, depth, height}, plaster});
-    add({{0, 0.01F, height - 0.3F}, {width, 0.3F, height}, beam});
+    add({{0, 1, height - 0.45F}, {width, 1.3F, height - 0.2F}, beam});
     add({{0, depth - 0.35F, 0}, {0.35F, depth, height}, column});
     add({{width - 2, 0.05F, 0.1F}, {width - 0.5F, 0.75F, 0.45F}, sofa});
     add({{width - 2, 0.05F, 0.45F}, {width - 0.5F, 0.25F, 0.85F}, sofa});
@@ -189,8 +191,8 @@ bool parse(std::string_view text, Number lowest, Number highest, Number& value) 
 }  // namespace
 
 int main(int count, char** words) {
-  std::int64_t points = 100'000;
-  Point size{6.5F, 4, 3};
+  std::int64_t points = 70'000;
+  Point size{4.6F, 3.6F, 2.75F};
   bool valid = (count == 2 || count == 3 || count == 6) && words[1][0] != '-';
   if (valid && count > 2) valid = parse<std::int64_t>(words[2], 1, 2'000'000'000, points);
   for (int axis = 0; valid && count == 6 && axis < 3; ++axis) {
@@ -198,7 +200,7 @@ int main(int count, char** words) {
   }
   if (!valid) {
     std::cerr << "usage: example_room OUTPUT.ply [POINTS [WIDTH DEPTH HEIGHT]]\n"
-                 "The default is 100000 6.5 4 3. Sizes are metres, from 3.5 3.5 2.5 up to 1000.\n";
+                 "The default is 70000 4.6 3.6 2.75. Sizes are metres, from 3.5 3.5 2.5 to 1000.\n";
     return 2;
   }
   std::ofstream file(words[1], std::ios::binary);

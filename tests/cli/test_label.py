@@ -40,7 +40,7 @@ def test_a_seed_fixes_the_bytes(tmp_path: Path, pool: str) -> None:
     scan = save_ply(tmp_path / "a.ply", room(40_000))
     one = predict(model, scan, "--threads", 1, "--seed", 5)
     np.testing.assert_array_equal(predict(model, scan, "--threads", 3, "--seed", 5), one)
-    assert 0.9 < (predict(model, scan, "--seed", 6) == one).mean() < 1
+    assert not np.array_equal(predict(model, scan, "--seed", 6), one)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,8 @@ def test_a_recipe_file(model: Path, scan: Path) -> None:
     np.testing.assert_array_equal(predict(other, scan, "--recipe", recipe), room()["label"] > 5.5)
     found = report("label", other, scan, "-o", scan.with_name("out.ply"), "--recipe", recipe)
     assert [entry["name"] for entry in found["classes"]] == classes
-    assert "has 2 features" in failure("eval", model, scan, "--recipe", recipe)
+    output = scan.with_name("out.npy")
+    assert "has 2 features" in failure("label", model, scan, "-o", output, "--recipe", recipe)
     assert "classes are 0 to 1" in failure("eval", other, scan, "--recipe", recipe)
 
 

@@ -9,8 +9,18 @@ from plyfile import PlyData, PlyElement
 from support import SHARED, call, failure, needs_shared, predict, report, room, save_ply
 
 
-@pytest.mark.parametrize("encoding", [{"text": True}, {"byte_order": "<"}, {"byte_order": ">"}])
-@pytest.mark.parametrize("lists", [False, True])
+# plyfile cannot read back its own big-endian rows that mix lists and numbers. The C++ tests have
+# that case, byte for byte.
+@pytest.mark.parametrize(
+    ("encoding", "lists"),
+    [
+        ({"text": True}, False),
+        ({"text": True}, True),
+        ({"byte_order": "<"}, False),
+        ({"byte_order": "<"}, True),
+        ({"byte_order": ">"}, False),
+    ],
+)
 def test_ply_loses_nothing(model: Path, scan: Path, encoding: dict[str, Any], lists: bool) -> None:
     plain = room()
     fields = [("time", "f8"), *reversed(plain.dtype.descr), ("prediction", "u1"), ("id", "u4")]
@@ -20,7 +30,7 @@ def test_ply_loses_nothing(model: Path, scan: Path, encoding: dict[str, Any], li
     points["id"] = 2**32 - 1 - np.arange(len(plain))
     for index in range(len(plain) * lists):
         points["near"][index] = np.arange(1 + index % 3, dtype="i4")
-    faces = np.array([([0, 1, 2], 0.5), ([5, 4, 3], -1)], [("corners", "i4", 3), ("area", "f4")])
+    faces = np.array([([0, 1, 2], 5), ([5, 4, 3], 7)], [("corners", "i4", 3), ("group", "u1")])
     source = scan.with_name("rich.ply")
     save_ply(source, points, PlyElement.describe(faces, "face"), comments=["a b"], **encoding)
 
