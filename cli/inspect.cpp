@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "commands.h"
 #include "json.h"
 #include "pointmill/scan.h"
@@ -109,10 +112,11 @@ void print(const ScanReport& scan) {
   for (const auto& [name, type] : scan.fields) fmt::print("field   {} ({})\n", name, type);
 }
 
-/// A broken scan should get the scan reader's message, not the model reader's.
+/// A scan that is broken, or in another format, should get the scan reader's message.
 bool is_scan(const std::filesystem::path& file) {
-  const std::string extension = file.extension().string();
-  return extension == ".ply" || extension == ".npy" || Scan::recognises(file);
+  constexpr std::array extensions{".ply", ".npy", ".las", ".laz", ".pcd",
+                                  ".e57", ".xyz", ".pts", ".txt", ".csv"};
+  return std::ranges::count(extensions, file.extension().string()) > 0 || Scan::recognises(file);
 }
 
 template <typename Report>

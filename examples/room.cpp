@@ -175,7 +175,8 @@ void write_room(std::ostream& file, const Room& room, std::int64_t points) {
     const std::int64_t end = std::llround(covered / total * static_cast<double>(points));
     while (written < end) {
       write_point(face, random, bytes);
-      if (++written % 65536 != 0 && written != points) continue;
+      ++written;
+      if (written % 65536 != 0 && written != points) continue;
       file.write(bytes.data(), std::ssize(bytes));
       bytes.clear();
     }

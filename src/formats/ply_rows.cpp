@@ -17,9 +17,9 @@ namespace {
        element.name, rows);
 }
 
-double load_length(Scalar type, const char* bytes, bool big_endian) {
+double load_length(Scalar type, std::string_view bytes, bool big_endian) {
   std::array<char, 8> copy{};
-  std::memcpy(copy.data(), bytes, size_of(type));
+  bytes.copy(copy.data(), size_of(type));
   if (big_endian) swap_bytes(type, copy.data(), 0, 1);
   return load_number(type, copy.data());
 }
@@ -28,11 +28,11 @@ double load_length(Scalar type, const char* bytes, bool big_endian) {
 template <typename Visit>
 void for_each_number(const PlyProperty& property, std::string_view bytes, const Visit& visit) {
   if (property.length_type) {
-    visit(*property.length_type, bytes.data());
+    visit(*property.length_type, &bytes.front());
     bytes.remove_prefix(size_of(*property.length_type));
   }
   for (; !bytes.empty(); bytes.remove_prefix(size_of(property.type))) {
-    visit(property.type, bytes.data());
+    visit(property.type, &bytes.front());
   }
 }
 
@@ -87,7 +87,7 @@ std::size_t walk_rows(const PlyElement& element, std::string_view bytes, bool bi
       const auto& [name, type, length_type] = element.properties[index];
       const std::size_t prefix = length_type ? size_of(*length_type) : 0;
       if (prefix > rest.size()) fail_cut_short(element, row);
-      const double length = length_type ? load_length(*length_type, rest.data(), big_endian) : 1;
+      const double length = length_type ? load_length(*length_type, rest, big_endian) : 1;
       if (length < 0) fail("row {} of '{}' has a list of length {}", row, element.name, length);
       const double size = static_cast<double>(prefix) + length * static_cast<double>(size_of(type));
       if (size > static_cast<double>(rest.size())) fail_cut_short(element, row);
