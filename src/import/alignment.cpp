@@ -50,9 +50,9 @@ void decide_role(Slot& slot, const std::vector<Lifted>& operands) {
 Slots align(const std::vector<Lifted>& operands) {
   Shape shape;
   for (const Lifted& operand : operands) {
-    require_whole(operand);
     shape = interpreter::broadcast_shape(shape, operand.shape());
   }
+  std::ranges::for_each(operands, require_whole);
   if (interpreter::element_count(shape) == 0) fail("it computes on an empty tensor");
   Slots slots;
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {

@@ -12,8 +12,14 @@ namespace pointmill::lifting {
 namespace {
 
 constexpr int oldest_opset = 11;
+constexpr int many_windows = 101;  // A prime, so that no reshape fits by chance.
 
-ValueId output_value(const Lifted& tensor) {
+ValueId output_value(const Value& value, Lifting& lifting) {
+  if (!value.numbered_by.empty()) {
+    fail("'{}' numbers the points or clouds, so the result depends on point order or mixes clouds",
+         value.numbered_by);
+  }
+  const Lifted tensor = value.lift(lifting);
   require_whole(tensor);
   const Lifted output = settle_copies(tensor, count_from(0, tensor.rank()));
   const Axis factors = flatten(output.axes);
@@ -47,7 +53,7 @@ Program lift_with(const onnx::Model& model, const Layout& layout) {
   for (const onnx::ValueInfo& output : model.graph.outputs) {
     const Value& value = scope.get(output.name);
     try {
-      lifting.builder.output(output.name, output_value(value.lift(lifting)));
+      lifting.builder.output(output.name, output_value(value, lifting));
     } catch (const Error& error) {
       walk.refuse(scope.describe(output.name), error);
     }
@@ -148,11 +154,14 @@ Program lift(const onnx::Model& model) {
   Search search(model);
   if (std::optional<Program> program = search.run(any_number_of_points)) return std::move(*program);
   // A point axis may be declared dynamic, yet pooled by a window that was meant to cover it. That
-  // is so if the graph works for one window of points and not for two.
+  // is so if the graph works for one window of points, and its shapes do not fit many.
   if (search.shapes_misfit()) {
     for (const std::int64_t window : pooling_windows(model.graph)) {
       std::optional<Program> program = Search(model).run(Extent{window});
-      if (program && !Search(model).run(Extent{2 * window})) return std::move(*program);
+      Search many(model);
+      if (program && !many.run(Extent{many_windows * window}) && many.shapes_misfit()) {
+        return std::move(*program);
+      }
     }
   }
   throw Error(search.reason());

@@ -42,10 +42,13 @@ Lifted reshape(Lifted x, const Shape& shape) {
     axes = regroup(flatten(renumber_channels(x.axes)), shape);
   }
   if (!axes) {
-    fail(
+    const std::string reason = fmt::format(
         "reshaping {} to {} deals points out among channels or clouds, so it depends on point "
-        "order; was a transpose meant?",
+        "order",
         interpreter::to_string(x.shape()), interpreter::to_string(shape));
+    // It may fit where the pooling before it takes in all points.
+    if (x.pending) throw interpreter::ShapeError(reason);
+    throw Error(reason + "; was a transpose meant?");
   }
   x.axes = std::move(*axes);
   return x;
@@ -71,8 +74,8 @@ Lifted take(Lifted x, std::int64_t axis, const Integers& indices) {
   require_channels(x, axis, "picks from");
   const Axis taken = std::exchange(x.axes[axis], {});
   const std::int64_t count = std::ssize(indices);
-  if (count == 0 || (count == 1 && !has(Role::channel, taken))) {
-    x.axes[axis] = simple_axis(Role::channel, count);
+  if (count == 0 || !has(Role::channel, taken)) {
+    x.axes[axis] = simple_axis(Role::copy, count);
     return x;
   }
   const std::vector<int> starts = channel_offsets(x, taken);

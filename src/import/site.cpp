@@ -14,9 +14,9 @@ using interpreter::Tensor;
 Lifted lift_node(const Site& site) {
   static const Operators operators = [] {
     Operators all;
-    for (const auto family :
-         {activation_operators, arithmetic_operators, indexing_operators, norm_operators,
-          product_operators, reducing_operators, reshaping_operators, window_operators}) {
+    for (const auto family : {activation_operators, arithmetic_operators, indexing_operators,
+                              norm_operators, product_operators, reducing_operators,
+                              reshaping_operators, scattering_operators, window_operators}) {
       all.merge(family());
     }
     return all;
@@ -25,10 +25,6 @@ Lifted lift_node(const Site& site) {
   const auto found = operators.find(node.type);
   if (!node.domain.empty()) {
     fail("unsupported operator: it is from the domain '{}'; export standard ONNX", node.domain);
-  }
-  if (node.type == "CumSum") fail("unsupported operator: along points it depends on point order");
-  if (node.type == "Range") {
-    fail("it numbers the points or clouds, so it depends on point order or mixes clouds");
   }
   if (found == operators.end()) fail("unsupported operator; docs/models.md lists those that lift");
   if (site.call.output > 0 && node.type != "Split") {
@@ -136,6 +132,15 @@ bool is_shaped_by_sizes(const Site& site) {
   return type == "ConstantOfShape" || type == "Range";
 }
 
+std::string numbered_by(const Site& site) {
+  if (site.node.type == "Range") return site.lifting.node;
+  for (std::size_t input = 0; input < site.inputs.size(); ++input) {
+    if (!site.has(input) || (site.node.type == "ScatterND" && input == 1)) continue;
+    if (!site.value(input).numbered_by.empty()) return site.value(input).numbered_by;
+  }
+  return {};
+}
+
 }  // namespace
 
 Lifted Value::lift(Lifting& lifting) const {
@@ -187,7 +192,7 @@ Value evaluate(const Site& site) {
   const bool sized = std::ranges::any_of(read, [](auto* in) { return in->sources != nullptr; });
   const interpreter::Operator run = interpreter::find_operator(node);
   if (lifted || run == nullptr || (sized && is_shaped_by_sizes(site))) {
-    return {site.result_type(), lift_node(site)};
+    return {site.result_type(), lift_node(site), {}, {}, numbered_by(site)};
   }
   Tensor result = run(call);
   if (!sized) return constant_value(std::move(result));

@@ -19,6 +19,8 @@ struct Value {
   std::shared_ptr<const interpreter::Tensor> sources;
   static constexpr double plain = -1;
   static constexpr double only_a_size = -2;
+  /// The Range that numbered the points or clouds for it. It may then only serve as an index list.
+  std::string numbered_by;
 
   Shape shape() const { return lifted ? lifted->shape() : constant->shape; }
   Lifted lift(Lifting& lifting) const;
@@ -52,6 +54,7 @@ Operators norm_operators();
 Operators product_operators();
 Operators reducing_operators();
 Operators reshaping_operators();
+Operators scattering_operators();
 Operators window_operators();
 
 }  // namespace pointmill::lifting

@@ -2,7 +2,6 @@
 
 #include "base/fail.h"
 #include "import/algebra.h"
-#include "import/movement.h"
 #include "import/site.h"
 
 namespace pointmill::lifting {
@@ -33,9 +32,7 @@ Lifted scale_operator(const Site& site) {
 
 Lifted power(const Site& site) {
   const Lifted x = site[0];
-  const Lifted y = site[1];
-  const bool squares = y.is_constant() && y.numbers.size() == 1 && y.numbers[0] == 2;
-  const Lifted result = squares ? expand(x * x, y.shape()) : binary(Binary::power, x, y);
+  const Lifted result = binary(Binary::power, x, site[1]);
   return is_floating(site.result_type()) ? result : truncate(result);
 }
 

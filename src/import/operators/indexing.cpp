@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/fail.h"
 #include "import/algebra.h"
 #include "import/movement.h"
@@ -66,6 +68,11 @@ Lifted one_hot(Lifted indices, std::int64_t classes) {
   return binary(Binary::equal, indices + (0 > indices) * static_cast<double>(classes), each);
 }
 
+/// 0 where an index was in range. Otherwise it is 0 / 0, so that the fault shows as NaN.
+Lifted nan_if_out_of_range(const Lifted& hot, std::int64_t classes_axis) {
+  return 0 / reduce(Reduction::sum, hot, {classes_axis});
+}
+
 /// Indices that come from the data, as an embedding's do, become a product with their one-hot form.
 Lifted look_up(const Lifted& table, int axis, const Lifted& indices) {
   require_channels(table, axis, "picks from");
@@ -77,8 +84,7 @@ Lifted look_up(const Lifted& table, int axis, const Lifted& indices) {
   hot_order.resize(rank, -1);
   Integers table_order = count_from(0, table.rank());
   table_order.insert(table_order.begin() + axis, indices.rank(), -1);
-  // An index out of range gives 0 / 0, so that it shows as NaN and not as a row of zeros.
-  const Lifted checked = hot / reduce(Reduction::sum, hot, {indices.rank()});
+  const Lifted checked = hot + nan_if_out_of_range(hot, indices.rank());
   return contract(transpose(checked, hot_order), transpose(table, table_order), {classes_axis});
 }
 
@@ -93,6 +99,66 @@ Lifted gather(const Site& site) {
     index = interpreter::resolve_index(index, size_of(x.axes[axis]));
   }
   return reshape(take(x, axis, indices), shape);
+}
+
+Lifted gather_nd(const Site& site) {
+  Lifted x = site[0];
+  const interpreter::Tensor& tuples = site.call[1];
+  const std::int64_t depth = tuples.shape.empty() ? 0 : tuples.shape.back();
+  if (depth < 1 || depth > x.rank()) fail("its indices do not fit its data");
+  if (site.node.integer("batch_dims", 0) != 0) fail("batch_dims is not supported");
+  const Shape shape = x.shape();
+  const Integers parts = tuples.integers();
+  Integers indices(parts.size() / depth);
+  for (std::int64_t at = 0; at < std::ssize(parts); ++at) {
+    const std::int64_t size = shape[at % depth];
+    indices[at / depth] = indices[at / depth] * size + interpreter::resolve_index(parts[at], size);
+  }
+  x.axes[0] = flatten({x.axes.begin(), x.axes.begin() + depth});
+  x.axes.erase(x.axes.begin() + 1, x.axes.begin() + depth);
+  const Shape listed(tuples.shape.begin(), tuples.shape.end() - 1);
+  return reshape(take(x, 0, indices), interpreter::gathered(x.shape(), 0, listed));
+}
+
+/// The axis of a GatherElements or ScatterElements, along which alone the shapes may differ.
+int elements_axis(const Site& site, const Lifted& x, const Lifted& indices) {
+  const int axis = site.call.axis(0, x.axes.size());
+  require_channels(x, axis, "indexes");
+  if (indices.rank() != x.rank() || interpreter::gathered(indices.shape(), axis, {}) !=
+                                        interpreter::gathered(x.shape(), axis, {})) {
+    fail("its indices have to cover the other axes");
+  }
+  return axis;
+}
+
+Lifted gather_elements(const Site& site) {
+  Lifted x = site[0];
+  const Lifted indices = site[1];
+  const int axis = elements_axis(site, x, indices);
+  const std::int64_t last = x.rank();
+  const Lifted hot = one_hot(indices, size_of(x.axes[axis]));
+  x.axes.emplace_back();
+  std::swap(x.axes[axis], x.axes[last]);
+  const Lifted picked = reduce(Reduction::sum, binary(Binary::keep, x, hot), {last});
+  return reshape(picked + nan_if_out_of_range(hot, last), indices.shape());
+}
+
+Lifted scatter_elements(const Site& site) {
+  if (site.node.text("reduction", "none") != "none") fail("only plain assignment is supported");
+  Lifted x = site[0];
+  const Lifted indices = site[1];
+  const Lifted updates = site[2];
+  const int axis = elements_axis(site, x, indices);
+  const std::int64_t size = size_of(x.axes[axis]);
+  const std::int64_t count = size_of(indices.axes[axis]);
+  if (updates.shape() != indices.shape() || count > size) fail("its updates do not fit its data");
+  for (std::int64_t at = 0; at < count; ++at) {
+    Lifted hot = one_hot(take(indices, axis, {at}), size);
+    hot.axes[axis] = hot.axes.back();
+    hot.axes.pop_back();
+    x = where(hot, take(updates, axis, {at}), x) + nan_if_out_of_range(hot, axis);
+  }
+  return x;
 }
 
 Lifted one_hot_operator(const Site& site) {
@@ -110,14 +176,23 @@ Lifted concat_operator(const Site& site) {
   std::vector parts{site[0]};
   for (std::size_t input = 1; input < site.inputs.size(); ++input) parts.push_back(site[input]);
   const int axis = site.call.axis(0, parts[0].axes.size());
+  // Keras writes upsampling as one tensor joined to itself, once for each point.
+  const std::vector<std::string>& names = site.node.inputs;
+  if (parts[0].axes[axis].empty() && std::ranges::count(names, names[0]) == std::ssize(names)) {
+    parts[0].axes[axis] = simple_axis(Role::copy, std::ssize(names));
+    return parts[0];
+  }
   return concat(std::move(parts), axis);
 }
 
 }  // namespace
 
 Operators indexing_operators() {
-  return {{"Concat", concat_operator}, {"Gather", gather},     {"OneHot", one_hot_operator},
-          {"Pad", take_ranges},        {"Slice", take_ranges}, {"Split", take_ranges}};
+  return {{"Concat", concat_operator}, {"GatherElements", gather_elements},
+          {"GatherND", gather_nd},     {"ScatterElements", scatter_elements},
+          {"Gather", gather},          {"OneHot", one_hot_operator},
+          {"Pad", take_ranges},        {"Slice", take_ranges},
+          {"Split", take_ranges}};
 }
 
 }  // namespace pointmill::lifting

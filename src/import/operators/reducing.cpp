@@ -43,6 +43,26 @@ Lifted product(const Lifted& x, const Integers& axes) {
   return result;
 }
 
+Lifted running_sum(const Site& site) {
+  const Lifted x = site[0];
+  const Integers given = site.call[1].integers();
+  if (given.size() != 1) fail("it needs one axis");
+  const std::int64_t axis = interpreter::resolve_index(given[0], x.rank());
+  require_channels(x, axis, "keeps a running sum along");
+  const std::int64_t size = size_of(x.axes[axis]);
+  const std::int64_t gap = site.node.integer("exclusive", 0) != 0 ? 1 : 0;
+  const std::int64_t direction = site.node.integer("reverse", 0) != 0 ? -1 : 1;
+  Shape shape(x.rank() + 1, 1);
+  shape[axis] = shape[axis + 1] = size;
+  interpreter::Tensor triangle = interpreter::filled(onnx::DataType::float32, shape);
+  for (std::int64_t at = 0; at < size * size; ++at) {
+    if ((at / size - at % size) * direction >= gap) triangle.values[at] = 1;
+  }
+  Lifted terms = x;
+  terms.axes.emplace(terms.axes.begin() + axis);
+  return reshape(contract(terms, lift_constant(site.lifting, triangle), {axis + 1}), x.shape());
+}
+
 template <Formula Compute>
 Lifted reduce_operator(const Site& site) {
   const Lifted x = site[0];
@@ -97,6 +117,7 @@ Operators reducing_operators() {
   return {
       {"ArgMax", index_of_extreme<Reduction::max>},
       {"ArgMin", index_of_extreme<Reduction::min>},
+      {"CumSum", running_sum},
       {"GlobalAveragePool", global_pool<plain<Reduction::mean>>},
       {"GlobalLpPool", global_lp_pool},
       {"GlobalMaxPool", global_pool<plain<Reduction::max>>},
