@@ -127,7 +127,7 @@ def draw(layout: Sequence[Size], classes: int, points: int, seed: int) -> tuple[
     """One cloud's input, as the model takes it and as rows."""
     shape = [{"B": 1, "N": points}.get(str(size), size) for size in layout]
     random = np.random.default_rng(seed)
-    array = np.asarray(random.normal(size=np.array(shape, int)), np.float32)
+    array: NDArray[Any] = np.asarray(random.normal(size=np.array(shape, int)), np.float32)
     if classes:
         array = random.integers(-classes, classes, np.array(shape, int))
     if "N" not in layout:

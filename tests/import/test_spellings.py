@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from graphs import END, Export, Graph, Network, branch, check, first, last, second_output, swap
 
-from onnx import TensorProto, helper
+from onnx import AttributeProto, TensorProto, helper
 
 SPELLINGS: list[Network] = []
 
@@ -256,7 +256,9 @@ def if_for_squeeze(g: Graph) -> str:
 @spelling
 def local_function(g: Graph) -> str:
     leaky = helper.make_node("LeakyRelu", ["a"], ["b"])
-    leaky.attribute.append(helper.make_attribute_ref("alpha", 1, ref_attr_name="slope"))
+    leaky.attribute.append(
+        helper.make_attribute_ref("alpha", AttributeProto.FLOAT, ref_attr_name="slope")
+    )
     body = [leaky, helper.make_node("Mul", ["a", "b"], ["c"])]
     opsets = [helper.make_opsetid("", g.opset)]
     g.functions.append(helper.make_function("local", "Gate", ["a"], ["c"], body, opsets, ["slope"]))

@@ -95,7 +95,8 @@ Lifted with_marks(const Lifted& indices, const Lifted& data, const Lifted& updat
     const Axis& indexed = data.axes[part];
     for (std::int64_t axis = 0; axis + 1 < indices.rank() && axis < updates.rank(); ++axis) {
       const Axis rows = merge(only(Role::copy, indexed) == indexed ? updates.axes[axis] : indexed);
-      if (has_rows(rows) && list.shape[axis] == size_of(indexed) &&
+      if (has_rows(rows) && size_of(rows) == size_of(indexed) &&
+          list.shape[axis] == size_of(rows) &&
           mark_if_counting(list, part, axis, has(Role::point, rows) ? own_point : own_cloud)) {
         counted[axis] = rows;
       }
