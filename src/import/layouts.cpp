@@ -70,7 +70,8 @@ std::vector<std::pair<int, int>> axes_for_points(const Dimensions& dimensions) {
 std::vector<Axes> other_readings(const Dimensions& dimensions, const Layout& layout,
                                  int cloud_axis) {
   std::vector<int> points = long_axes(dimensions);
-  std::ranges::stable_partition(points, [&](int axis) { return axis == layout.point_axis; });
+  std::stable_partition(points.begin(), points.end(),
+                        [&](int axis) { return axis == layout.point_axis; });
   points.push_back(none);
   std::vector<Axes> readings;
   for (const int cloud : {std::max(cloud_axis, 0), none}) {
@@ -81,7 +82,8 @@ std::vector<Axes> other_readings(const Dimensions& dimensions, const Layout& lay
   }
   // Without a batch axis, [N, C] is likelier than [batch, C], though both fit a dynamic axis.
   if (layout.clouds.size == 1) {
-    std::ranges::stable_partition(readings, [](auto& in) { return has(Role::point, flatten(in)); });
+    std::stable_partition(readings.begin(), readings.end(),
+                          [](auto& in) { return has(Role::point, flatten(in)); });
   }
   return readings;
 }
