@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pytest
 from graphs import Export, Graph, check, first, last, swap
-
 from onnx import TensorProto
 
 FLOAT = TensorProto.FLOAT

@@ -18,7 +18,6 @@ from graphs import (
     second_output,
     swap,
 )
-
 from onnx import TensorProto, helper
 
 ORDER = "point order"

@@ -5,7 +5,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 from graphs import END, Export, Graph, Network, branch, check, first, last, second_output, swap
-
 from onnx import AttributeProto, TensorProto, helper
 
 SPELLINGS: list[Network] = []
