@@ -1,6 +1,7 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
 add_executable(pointmill_tests ${test_sources})
 target_include_directories(pointmill_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(pointmill_tests SYSTEM PRIVATE ${protozero_FOLDER})
 target_link_libraries(pointmill_tests PRIVATE
   pointmill pointmill_dependencies GTest::gmock GTest::gtest_main)
 target_precompile_headers(pointmill_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
