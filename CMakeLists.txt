@@ -35,6 +35,9 @@ set(common_headers <algorithm> <cmath> <filesystem> <functional> <map> <memory> 
   <string> <vector> <fmt/format.h>)
 target_precompile_headers(pointmill PRIVATE ${common_headers})
 
+include(cmake/embed.cmake)
+embed_device_headers(pointmill src/backend/cuda/device)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)
   add_executable(pointmill_cli ${cli_sources})

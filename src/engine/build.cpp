@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/cpu/cpu.h"
+#include "backend/cuda/cuda.h"
 #include "backend/reference/reference.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
@@ -36,8 +37,15 @@ std::vector<Port> output_ports(const Program& program) {
   return ports;
 }
 
-Device resolve(Device device, std::vector<std::string>& /*notes*/) {
-  return device.kind == DeviceKind::automatic ? Device{DeviceKind::cpu} : device;
+Device resolve(Device device, std::vector<std::string>& notes) {
+  if (device.kind != DeviceKind::automatic) return device;
+  try {
+    cuda::require_usable(0);
+    return {DeviceKind::cuda};
+  } catch (const Error& reason) {
+    notes.push_back(fmt::format("no GPU is used: {}", reason.what()));
+    return {DeviceKind::cpu};
+  }
 }
 
 Precision resolve(Precision precision, Device device) {
@@ -52,9 +60,9 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine) {
         fail("the reference device computes in float64; leave the precision at auto");
       }
       return reference::compile(engine.program);
-    case DeviceKind::cpu:
-      return cpu::compile(cpu::plan(engine.program), engine.precision, engine.threads);
-    default: fail("no back end for {}", to_string(engine.device));
+    case DeviceKind::cuda:
+      return cuda::compile(engine.program, engine.precision, engine.device.index);
+    default: return cpu::compile(cpu::plan(engine.program), engine.precision, engine.threads);
   }
 }
 
@@ -85,7 +93,11 @@ ModelReport inspect_program(const Program& program, const EngineOptions& options
   report.after = multiply_adds(optimized.program);
   report.passes = std::move(optimized.reports);
   report.program = print(optimized.program);
-  const StagedProgram staged = cpu::plan(optimized.program);
+  const StagedProgram staged =
+      report.device.kind == DeviceKind::cuda
+          ? cuda::plan(optimized.program, resolve(options.precision, report.device),
+                       report.device.index)
+          : cpu::plan(optimized.program);
   for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
   return report;
 }

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "pointmill/error.h"
@@ -34,6 +35,19 @@ class ScratchFolder {
 
  private:
   std::filesystem::path path_;
+};
+
+/// Sets an environment variable for as long as this object lives.
+class ScopedVariable {
+ public:
+  ScopedVariable(const char* name, const std::string& value);
+  ScopedVariable(const ScopedVariable&) = delete;
+  ScopedVariable& operator=(const ScopedVariable&) = delete;
+  ~ScopedVariable();
+
+ private:
+  const char* name_;
+  std::optional<std::string> previous_;
 };
 
 }  // namespace pointmill::test

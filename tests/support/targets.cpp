@@ -23,6 +23,12 @@ const std::vector<Target>& targets() {
   return all;
 }
 
+std::vector<Target> targets(DeviceKind kind) {
+  std::vector<Target> chosen = targets();
+  std::erase_if(chosen, [&](const Target& target) { return target.options.device.kind != kind; });
+  return chosen;
+}
+
 void TargetTest::SetUp() {
   const bool on_gpu = options().device.kind == DeviceKind::cuda;
   const bool required = on_gpu ? std::getenv("POINTMILL_REQUIRE_GPU") != nullptr

@@ -22,6 +22,7 @@ inline std::ostream& operator<<(std::ostream& stream, const Target& target) {
 }
 
 const std::vector<Target>& targets();
+std::vector<Target> targets(DeviceKind kind);
 
 /// Skips, with the reason, where the machine lacks the target. With POINTMILL_REQUIRE_GPU set, a
 /// missing GPU is a failure instead.

@@ -22,7 +22,8 @@ Replacement absorb(Rewriter& builder, Operation layer, const Operation& affine) 
     for (std::size_t k = 0; k < width; ++k) weights[n * width + k] *= affine.weights[n];
     bias[n] = static_cast<float>((layer.bias.empty() ? 0 : layer.bias[n]) * scale + affine.bias[n]);
   }
-  if (!std::ranges::all_of(weights, [](float weight) { return std::isfinite(weight); })) return {};
+  const auto finite = [](float number) { return std::isfinite(number); };
+  if (!std::ranges::all_of(weights, finite) || !std::ranges::all_of(bias, finite)) return {};
   layer.weights = std::move(weights);
   layer.bias = std::move(bias);
   return builder.append(std::move(layer));

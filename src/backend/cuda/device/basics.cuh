@@ -1,0 +1,71 @@
+#pragma once
+
+#include "arguments.h"
+
+#define POINTMILL_DEVICE __device__ __forceinline__
+
+namespace pointmill::cuda {
+
+extern __shared__ __align__(128) char shared[];
+
+constexpr unsigned all_lanes = 0xffffffff;
+
+__host__ __device__ constexpr int divide_up(int value, int divisor) {
+  return (value + divisor - 1) / divisor;
+}
+__host__ __device__ constexpr int padded(int channels) {
+  return divide_up(channels, channel_step) * channel_step;
+}
+
+POINTMILL_DEVICE int lane() { return threadIdx.x % warp_threads; }
+POINTMILL_DEVICE int quad_lane() { return threadIdx.x % 4; }
+POINTMILL_DEVICE int quad() { return lane() / 4; }
+POINTMILL_DEVICE int warp_in_group() { return threadIdx.x % group_threads / warp_threads; }
+POINTMILL_DEVICE int group_count() { return blockDim.x / group_threads; }
+// The shuffle tells the compiler that a warp agrees on it, which wgmma needs to stay pipelined.
+POINTMILL_DEVICE int group() { return __shfl_sync(all_lanes, threadIdx.x / group_threads, 0); }
+
+POINTMILL_DEVICE float infinity() { return __int_as_float(0x7f800000); }
+POINTMILL_DEVICE float not_a_number() { return __int_as_float(0x7fffffff); }
+
+POINTMILL_DEVICE unsigned shared_address(const void* pointer) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
+}
+
+POINTMILL_DEVICE void sync_group() {
+  if (group() == 0) {
+    asm volatile("bar.sync 1, 128;" ::: "memory");
+  } else {
+    asm volatile("bar.sync 2, 128;" ::: "memory");
+  }
+}
+
+/// Makes this thread's stores to shared memory visible to wgmma, once a barrier follows.
+POINTMILL_DEVICE void publish_to_tensor_cores() {
+#if POINTMILL_HOPPER
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
+/// Lets the next kernel start, so that it fetches its weights while this one works.
+POINTMILL_DEVICE void start_next_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+/// Every block calls this before it touches anything but constants.
+POINTMILL_DEVICE void wait_for_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// A kernel's second parameter: the values that it loads and stores.
+template <int Count>
+struct Buffers {
+  float* values[Count];
+  POINTMILL_DEVICE float* operator[](int index) const { return values[index]; }
+};
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,174 @@
+#pragma once
+
+// Brings a stage's constants into shared memory: a resident part once, and what does not fit
+// through a ring of slots, chunk after chunk in the order of use, again for every tile.
+
+#include "basics.cuh"
+
+namespace pointmill::cuda {
+
+struct Control {
+  unsigned long long resident_ready;
+  unsigned long long filled[max_ring_slots];
+  unsigned long long emptied[max_ring_slots];
+  unsigned departures[max_ring_slots];
+  int tile_clouds[max_pass_tiles];
+};
+static_assert(sizeof(Control) <= control_bytes);
+
+POINTMILL_DEVICE Control& control() { return *reinterpret_cast<Control*>(shared); }
+
+#if POINTMILL_HOPPER
+
+POINTMILL_DEVICE void init_barrier(unsigned long long& barrier, int arrivals) {
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], %1;" ::"r"(shared_address(&barrier)),
+               "r"(arrivals)
+               : "memory");
+}
+
+POINTMILL_DEVICE void wait_barrier(unsigned long long& barrier, int parity) {
+  asm volatile(
+      "{ .reg .pred done; again: mbarrier.try_wait.parity.shared::cta.b64 done, [%0], %1;"
+      "@!done bra again; }" ::"r"(shared_address(&barrier)),
+      "r"(parity)
+      : "memory");
+}
+
+POINTMILL_DEVICE void bulk_copy(char* to, const char* from, unsigned bytes,
+                                unsigned long long& barrier) {
+  asm volatile(
+      "mbarrier.arrive.expect_tx.shared::cta.b64 _, [%3], %2;"
+      "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::
+          "r"(shared_address(to)),
+      "l"(from), "r"(bytes), "r"(shared_address(&barrier))
+      : "memory");
+}
+
+template <typename Stage>
+class Weights {
+ public:
+  POINTMILL_DEVICE explicit Weights(const char* constants) : constants_(constants) {
+    if (threadIdx.x == 0) {
+      init_barrier(control().resident_ready, 1);
+      for (int slot = 0; slot < Stage::ring_slots; ++slot) {
+        init_barrier(control().filled[slot], 1);
+        init_barrier(control().emptied[slot], blockDim.x / warp_threads);
+        control().departures[slot] = 0;
+      }
+      publish_to_tensor_cores();
+      if (Stage::resident_bytes > 0) {
+        bulk_copy(shared + control_bytes, constants + Stage::resident_source, Stage::resident_bytes,
+                  control().resident_ready);
+      }
+      for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot);
+    }
+    __syncthreads();
+  }
+
+  /// Says how many tiles each group will work on.
+  POINTMILL_DEVICE void begin(int tiles) {
+    unfetched_ = static_cast<long long>(tiles) * Stage::ring_chunks - Stage::ring_slots;
+    if (Stage::resident_bytes > 0) wait_barrier(control().resident_ready, 0);
+    // A block must not leave while a copy into it is under way.
+    for (int slot = 0; tiles == 0 && slot < Stage::ring_slots; ++slot) {
+      wait_barrier(control().filled[slot], 0);
+    }
+  }
+
+  POINTMILL_DEVICE const char* acquire() {
+    wait_barrier(control().filled[slot_], parity_);
+    return shared + Stage::ring_start + slot_ * Stage::slot_bytes;
+  }
+
+  /// The last warp to leave a slot refills it, so no warp is set aside for that and none waits.
+  POINTMILL_DEVICE void release() {
+    __syncwarp();
+    if (lane() == 0 && unfetched_ > 0) {
+      const unsigned last = blockDim.x / warp_threads - 1;
+      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(
+                       shared_address(&control().emptied[slot_]))
+                   : "memory");
+      if (atomicInc(&control().departures[slot_], last) == last) {
+        wait_barrier(control().emptied[slot_], parity_);
+        fetch(slot_, upcoming_);
+      }
+    }
+    __syncwarp();
+    --unfetched_;
+    if (++upcoming_ == Stage::ring_chunks) upcoming_ = 0;
+    if (++slot_ == Stage::ring_slots) slot_ = 0, parity_ ^= 1;
+  }
+
+ private:
+  POINTMILL_DEVICE void fetch(int slot, int chunk) {
+    bulk_copy(shared + Stage::ring_start + slot * Stage::slot_bytes,
+              constants_ + Stage::chunk_start(chunk),
+              Stage::chunk_start(chunk + 1) - Stage::chunk_start(chunk), control().filled[slot]);
+  }
+
+  const char* constants_;
+  long long unfetched_ = 0;
+  int upcoming_ = Stage::ring_slots == Stage::ring_chunks ? 0 : Stage::ring_slots;
+  int slot_ = 0;
+  int parity_ = 0;
+};
+
+#else
+
+/// The whole block copies, as one group of cp.async.
+POINTMILL_DEVICE void block_copy(char* to, const char* from, unsigned bytes) {
+  for (unsigned i = threadIdx.x * 16; i < bytes; i += blockDim.x * 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to + i)),
+                 "l"(from + i)
+                 : "memory");
+  }
+  asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+template <int Pending>
+POINTMILL_DEVICE void wait_for_block_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+  __syncthreads();
+}
+
+template <typename Stage>
+class Weights {
+ public:
+  POINTMILL_DEVICE explicit Weights(const char* constants) : constants_(constants) {
+    block_copy(shared + control_bytes, constants + Stage::resident_source, Stage::resident_bytes);
+    for (int slot = 0; slot + 1 < Stage::ring_slots; ++slot) fetch(slot, true);
+  }
+
+  POINTMILL_DEVICE void begin(int tiles) {
+    unfetched_ = static_cast<long long>(tiles) * Stage::ring_chunks - (Stage::ring_slots - 1);
+    wait_for_block_copies<0>();
+  }
+
+  /// Past the barrier every warp has left the slot before, which is then refilled.
+  POINTMILL_DEVICE const char* acquire() {
+    wait_for_block_copies<Stage::ring_slots - 2>();
+    fetch((slot_ == 0 ? Stage::ring_slots : slot_) - 1, unfetched_-- > 0);
+    return shared + Stage::ring_start + slot_ * Stage::slot_bytes;
+  }
+
+  POINTMILL_DEVICE void release() {
+    if (++slot_ == Stage::ring_slots) slot_ = 0;
+  }
+
+ private:
+  POINTMILL_DEVICE void fetch(int slot, bool needed) {
+    const unsigned start = Stage::chunk_start(upcoming_);
+    block_copy(shared + Stage::ring_start + slot * Stage::slot_bytes, constants_ + start,
+               needed ? Stage::chunk_start(upcoming_ + 1) - start : 0);
+    if (++upcoming_ == Stage::ring_chunks) upcoming_ = 0;
+  }
+
+  const char* constants_;
+  long long unfetched_ = 0;
+  int upcoming_ = 0;
+  int slot_ = 0;
+};
+
+#endif
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,57 @@
+#include "backend/cuda/executable.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cuda/device/arguments.h"
+#include "backend/cuda/runner.h"
+#include "backend/cuda/runtime/compiler.h"
+
+namespace pointmill::cuda {
+namespace {
+
+enum FunctionAttribute { max_dynamic_shared_bytes = 8, shared_memory_percent = 9 };
+
+LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin, Handle stream) {
+  LoadedKernel loaded{load_module(gpu, cubin), nullptr, DeviceMemory(gpu)};
+  check(driver().function(&loaded.function, loaded.module.get(), "kernel"), "find a kernel");
+  const int shared_bytes = kernel.shared_bytes + max_groups * kernel.group_shared_bytes;
+  check(driver().set_function_attribute(loaded.function, max_dynamic_shared_bytes, shared_bytes),
+        "give a kernel its shared memory");
+  // Kernels can overlap only if they split shared memory and L1 cache the same way.
+  check(driver().set_function_attribute(loaded.function, shared_memory_percent, 100),
+        "give a kernel its shared memory");
+  const int threads = kernel.threads > 0 ? kernel.threads : max_groups * group_threads;
+  int blocks = 0;
+  check(driver().occupancy(&blocks, loaded.function, threads, shared_bytes), "query a kernel");
+  loaded.resident_blocks = std::max(blocks, 1) * gpu.multiprocessors;
+  loaded.constants.upload(kernel.constants.data(), kernel.constants.size(), stream);
+  return loaded;
+}
+
+}  // namespace
+
+GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code)
+    : gpu(own_gpu), code(std::move(own_code)) {
+  std::vector<std::string> sources(code.kernels.size());
+  std::ranges::transform(code.kernels, sources.begin(), &Kernel::source);
+  const std::vector<std::string> cubins = cubins_for(sources, gpu.architecture);
+  const GpuScope scope(gpu);
+  const Resource stream = make_stream(gpu);
+  for (std::size_t i = 0; i < cubins.size(); ++i) {
+    loaded.push_back(load(gpu, code.kernels[i], cubins[i], stream.get()));
+  }
+  synchronize(stream.get());
+  for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
+}
+
+std::string GpuExecutable::hardware() const {
+  return gpu.architecture.capability == 90 && !gpu.architecture.hopper ? gpu.name + ", mma.sync"
+                                                                       : gpu.name;
+}
+
+std::unique_ptr<Runner> GpuExecutable::make_runner() const {
+  return std::make_unique<GpuRunner>(*this);
+}
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "program/program.h"
+
+namespace pointmill::cuda {
+
+enum class KernelKind { plan_batch, point_tiles, cloud_tiles, cloud_linear, finish_sums };
+
+/// A value in device memory.
+struct Binding {
+  ValueId value;
+  bool partial_sums = false;  ///< Not the sum pool itself, but its rows before finish_sums.
+  bool operator==(const Binding&) const = default;
+};
+
+/// One launch of a call. The source holds neither weights nor names, only shapes and offsets.
+struct Kernel {
+  KernelKind kind;
+  std::string source;
+  std::string constants;
+  std::vector<Binding> buffers;
+  int stage = -1;              ///< The stage that it serves, if any.
+  int threads = 0;             ///< Unless it works on tiles; those take one group or two.
+  int channel_blocks = 1;      ///< How many blocks can share out its channels.
+  int shared_bytes = 0;        ///< Dynamic shared memory for the block,
+  int group_shared_bytes = 0;  ///< and for each of its groups.
+  int live_registers = 0;      ///< The most that its values take at once.
+};
+
+}  // namespace pointmill::cuda

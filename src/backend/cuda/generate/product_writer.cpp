@@ -1,0 +1,106 @@
+// The part of ValueWriter that writes linears and transforms.
+
+#include <algorithm>
+
+#include "backend/cuda/generate/value_writer.h"
+
+namespace pointmill::cuda {
+
+std::string ValueWriter::product(ValueId value, const Slice& outputs,
+                                 std::optional<ValueId> addend) {
+  const Operation& operation = program[value];
+  const ValueId source = operation.operands[0];
+  // The sums come last, so that they do not take registers while the operand is made.
+  if (is_wide(source)) {
+    hoist_narrow_parts(source);
+  } else {
+    operand(source, whole(source));
+  }
+  std::string start = addend ? tile(*addend, outputs) : "";
+  if (!operation.bias.empty()) {
+    const std::string bias = vector(value, 0, operation.bias, outputs);
+    start = addend ? fmt::format("binary<function::add>({}, {})", start, bias) : bias;
+  }
+  if (start.empty()) start = fmt::format("fill<{}>(0, 0)", outputs.width);
+  std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
+  for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
+  if (target.operand_bytes() == 2) code.line("guard_product({}, {}, at, batch);", sums, value);
+  return sums;
+}
+
+int ValueWriter::block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const {
+  int numbers = padded(inputs.width) * padded(outputs.width);
+  if (memory.streamed.contains(value)) numbers = memory.slot_bytes / target.operand_bytes();
+  if (program[value].kind == OpKind::transform) numbers = matrix_block_numbers;
+  return numbers / padded(outputs.width) / channel_step * channel_step;
+}
+
+void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& inputs,
+                           const Slice& outputs) {
+  const Operation& operation = program[value];
+  const std::string x = operand(operation.operands[0], inputs);
+  const int depth = block_depth(value, inputs, outputs);
+  for (int first = 0; first < inputs.width; first += depth) {
+    const Slice part{inputs.first + first, std::min(depth, inputs.width - first), inputs.loop};
+    std::string block;
+    if (memory.streamed.contains(value)) {
+      constants.stream_block(value, part, outputs);
+      block = "own.weights.acquire()";
+    } else if (operation.kind == OpKind::linear) {
+      block = constants.resident_block(value, part, outputs,
+                                       is_wide(value) ? tiling_.slice : operation.channels);
+    } else if (memory.cached.contains(value)) {
+      block = fmt::format("own.cache + {}", memory.cached.at(value));
+    } else {
+      const std::string matrix = read_matrix(value, part, outputs);
+      code.line("sync_group();");
+      write_matrix(value, matrix, memory.scratch_start);
+      code.line("publish_cache();");
+      block = fmt::format("own.cache + {}", memory.scratch_start);
+    }
+    code.line("multiply<{}, {}, true>({}, {}, {});", first, padded(part.width), sums, x, block);
+    if (memory.streamed.contains(value)) code.line("own.weights.release();");
+  }
+}
+
+std::string ValueWriter::read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs) {
+  const Operation& operation = program[transform];
+  const ValueId matrix = operation.operands[1];
+  return code.define(padded(inputs.width) * padded(outputs.width) / group_threads,
+                     "CloudMatrix<Format, {}, {}, {}, {}, {}>({}, at.cloud[0], {}, {})",
+                     padded(inputs.width), outputs.width, program[operation.operands[0]].channels,
+                     operation.channels, holds_maxima(matrix), buffer({matrix}), inputs.start(),
+                     outputs.start());
+}
+
+void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int cache_offset) {
+  code.line("if (!{}.write(own.cache + {})) report_overflow(batch, {}, at.cloud[0]);", matrix,
+            cache_offset, transform);
+}
+
+void ValueWriter::refresh_cache() {
+  if (memory.cached.empty()) return;
+  code.open("if (own.enter(at.cloud[0]))");
+  std::map<ValueId, std::string> read;
+  for (const auto& [value, offset] : memory.cached) {
+    const Operation& operation = program[value];
+    const ValueId source = operation.operands[0];
+    read[value] = operation.kind == OpKind::transform
+                      ? read_matrix(value, whole(source), whole(value))
+                      : code.define(divide_up(operation.channels, group_threads),
+                                    "CloudRow<{}, {}>({}, at.cloud[0])", operation.channels,
+                                    holds_maxima(source), buffer({source}));
+  }
+  code.line("sync_group();");
+  for (const auto& [value, offset] : memory.cached) {
+    if (program[value].kind == OpKind::transform) {
+      write_matrix(value, read[value], offset);
+    } else {
+      code.line("{}.write(own.cache + {});", read[value], offset);
+    }
+  }
+  code.line("publish_cache();");
+  code.close();
+}
+
+}  // namespace pointmill::cuda

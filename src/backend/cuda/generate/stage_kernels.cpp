@@ -1,0 +1,198 @@
+#include "backend/cuda/generate/stage_kernels.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace pointmill::cuda {
+namespace {
+
+// Up to this width an input is loaded at once, so that its latency overlaps the cache's refill.
+constexpr int early_load_channels = 32;
+// With this many registers in values, a thread fits in 128 and two blocks share a multiprocessor.
+constexpr int light_registers = 84;
+
+std::string entry_point(int threads, int blocks, std::size_t buffers, const std::string& body) {
+  return fmt::format(
+      "extern \"C\" __global__ void __launch_bounds__({}, {})\n"
+      "kernel(Batch batch, Buffers<{}> buffers) {{ {}(batch, buffers); }}\n",
+      threads, blocks, buffers, body);
+}
+
+std::string source_file(const char* header, const std::string& text) {
+  return fmt::format("#include \"{}\"\nusing namespace pointmill::cuda;\n\n{}", header, text);
+}
+
+void write_start(ValueWriter& writer, const std::vector<ValueId>& checked) {
+  const Stage& stage = writer.stage;
+  for (const ValueId value : stage.loads) {
+    const Operation& operation = writer.program[value];
+    if (operation.rows != point_rows || operation.channels > early_load_channels) continue;
+    writer.tile(value, writer.whole(value));
+    writer.code.line("prefetch_next<{}>({}, at, batch);", operation.channels,
+                     writer.buffer({value}));
+  }
+  if (std::ranges::any_of(stage.stores, [&](ValueId value) { return writer.is_output(value); })) {
+    writer.code.line("const Spoiled spoiled(at, batch);");
+  }
+  for (const ValueId input : checked) {
+    writer.for_slices(input, [&](const Slice& slice) {
+      writer.code.line("check_input({}, at, batch);", writer.tile(input, slice));
+    });
+  }
+  writer.refresh_cache();
+}
+
+void write_store(ValueWriter& writer, ValueId value) {
+  const Operation& operation = writer.program[value];
+  const bool pools = operation.kind == OpKind::reduce;
+  const ValueId source = pools ? operation.operands[0] : value;
+  writer.for_slices(source, [&](const Slice& slice) {
+    std::string tile = writer.tile(source, slice);
+    if (pools) {
+      writer.code.line(
+          "pool_{}<{}>({}, {} + {}, at);", name_of(operation.reduction), operation.channels, tile,
+          writer.buffer({value, operation.reduction == Reduction::sum}), slice.start());
+      return;
+    }
+    if (writer.is_output(value)) tile = fmt::format("spoiled.apply({})", tile);
+    writer.code.line("store<{}, {}>({}, {} + {}, at);", operation.channels, writer.is_paired(value),
+                     tile, writer.buffer({value}), slice.start());
+  });
+}
+
+// Stages the operand, and returns the members of Stage that finish the product.
+std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kernel) {
+  const ValueId product = writer.program[pool].operands[0];
+  const Operation& linear = writer.program[product];
+  const ValueId source = linear.operands[0];
+  const int depth = writer.program[source].channels;
+  writer.code.line("Pooled::stage({}, own.slot, at, batch);",
+                   writer.operand(source, writer.whole(source)));
+  std::string& bytes = writer.constants.in_place();
+  const int weights_start = align(bytes);
+  pack_operands(bytes, linear, round_up(linear.channels, tile_rows), padded(depth),
+                writer.target.precision);
+  const int bias_start = linear.bias.empty() ? -1 : align(bytes);
+  pack_vector(bytes, linear.bias.span());
+  if (writer.stage.stores.size() == 1) {
+    kernel.channel_blocks = divide_up(linear.channels, tile_rows);
+  }
+  return fmt::format(
+      "  using Pooled = PooledProduct<Format, {}, {}, {}, staging_start, {}, {}, {}>;\n", depth,
+      linear.channels, product, weights_start, bias_start, writer.buffer_index({pool}));
+}
+
+}  // namespace
+
+Kernel tile_kernel(const Program& program, const Stage& stage, const std::vector<ValueId>& checked,
+                   const Target& target, Tiling tiling) {
+  const bool on_points = stage.rows == point_rows;
+  Kernel kernel{on_points ? KernelKind::point_tiles : KernelKind::cloud_tiles};
+  const MemoryPlan memory = plan_memory(program, stage, target, tiling.held);
+  ValueWriter writer(program, stage, target, memory, tiling);
+  write_start(writer, checked);
+  for (const ValueId value : stage.stores) {
+    if (value != memory.pooled_product) write_store(writer, value);
+  }
+  const std::string pooled = memory.pooled_product
+                                 ? write_pooled_product(writer, *memory.pooled_product, kernel)
+                                 : "  using Pooled = NoPooledProduct;\n";
+
+  Constants::Image image = writer.constants.finish();
+  const int staging_start = control_bytes + image.resident_bytes;
+  const int ring_start = staging_start + memory.staging_bytes;
+  kernel.shared_bytes = ring_start + memory.ring_slots * memory.slot_bytes;
+  kernel.group_shared_bytes = memory.cache_bytes;
+  kernel.live_registers = writer.code.live_registers();
+  kernel.constants = std::move(image.bytes);
+  kernel.buffers = writer.buffers;
+
+  const int block_bytes = kernel.shared_bytes + max_groups * memory.cache_bytes;
+  const bool light = kernel.live_registers <= light_registers &&
+                     2 * block_bytes + 1024 <= target.architecture.shared_bytes;
+  const std::string definition = fmt::format(
+      "__constant__ const unsigned chunk_starts[] = {{{}}};\n\n"
+      "struct Stage {{\n"
+      "  using Format = {};\n"
+      "  using Tiles = {};\n"
+      "  static constexpr int resident_source = {}, resident_bytes = {};\n"
+      "  static constexpr int staging_start = {}, pass_tiles = {};\n"
+      "  static constexpr int ring_start = {}, ring_slots = {}, slot_bytes = {}, ring_chunks = "
+      "{};\n"
+      "  static constexpr int cache_start = {}, cache_bytes = {};\n"
+      "{}"
+      "  static POINTMILL_DEVICE unsigned chunk_start(int i) {{ return chunk_starts[i]; }}\n"
+      "  static POINTMILL_DEVICE void tile(const Batch& batch, const Buffers<{}>& buffers,\n"
+      "                                    Group<Stage>& own, const Rows& at) {{\n"
+      "{}  }}\n}};\n\n",
+      fmt::join(image.chunk_starts, ", "), target.format(), on_points ? "PointTiles" : "CloudTiles",
+      image.resident_source, image.resident_bytes, staging_start, memory.pass_tiles, ring_start,
+      memory.ring_slots, memory.slot_bytes, image.chunk_starts.size() - 1, kernel.shared_bytes,
+      memory.cache_bytes, pooled, kernel.buffers.size(), writer.code.text());
+  kernel.source =
+      source_file("stage.cuh", definition + entry_point(max_groups * group_threads, light ? 2 : 1,
+                                                        kernel.buffers.size(), "run_stage<Stage>"));
+  return kernel;
+}
+
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Target& target) {
+  const ValueId value = stage.stores[0];
+  const Operation& linear = program[value];
+  const int inputs = program[linear.operands[0]].channels;
+  // Sixteen warps take a depth of 1024 at once, and their inputs fit in static shared memory.
+  const int warps = std::min(divide_up(inputs, cloud_warp_depth), 16);
+
+  // A tile one channel wide, at a channel of each thread's own, is a plain number.
+  const MemoryPlan no_shared_memory;
+  ValueWriter writer(program, stage, target, no_shared_memory, {1, 1});
+  writer.code.line("return {}.v[0];", writer.tile(linear.operands[0], {0, 1, 0}));
+  const int result = writer.buffer_index({value});
+
+  std::string& bytes = writer.constants.in_place();
+  const int weights_start = align(bytes);
+  pack_operands(bytes, linear, padded(linear.channels), cloud_warp_depth, target.precision);
+  const int bias_start = align(bytes);
+  std::vector<float> bias = linear.bias.copy();
+  bias.resize(linear.channels);
+  pack_vector<float>(bytes, bias);
+
+  Kernel kernel{KernelKind::cloud_linear, "", writer.constants.finish().bytes, writer.buffers};
+  kernel.threads = warps * warp_threads;
+  kernel.channel_blocks = divide_up(linear.channels, cloud_block_channels);
+  const std::string definition = fmt::format(
+      "struct Stage {{\n"
+      "  using Format = {};\n"
+      "  static constexpr int inputs = {}, outputs = {}, warps = {}, layer = {};\n"
+      "  static constexpr int weights_start = {}, bias_start = {}, result = {};\n"
+      "  static constexpr bool is_output = {};\n"
+      "  static POINTMILL_DEVICE float element(const Batch& batch, const Buffers<{}>& buffers,\n"
+      "                                        const Rows& at, int c0) {{\n"
+      "{}  }}\n}};\n\n",
+      target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
+      writer.is_output(value), kernel.buffers.size(), writer.code.text());
+  kernel.source = source_file("cloud_linear.cuh",
+                              definition + entry_point(kernel.threads, 1, kernel.buffers.size(),
+                                                       "run_cloud_linear<Stage>"));
+  return kernel;
+}
+
+Kernel finish_sums_kernel(const Program& program, ValueId pool) {
+  Kernel kernel{KernelKind::finish_sums, "", "", {{pool, true}, {pool}}};
+  kernel.threads = sum_lanes * warp_threads;
+  kernel.channel_blocks = divide_up(program[pool].channels, warp_threads);
+  const std::string body = fmt::format("finish_sums<{}>", program[pool].channels);
+  kernel.source = source_file("finish_sums.cuh", entry_point(kernel.threads, 1, 2, body));
+  return kernel;
+}
+
+Kernel plan_batch_kernel() {
+  Kernel kernel{KernelKind::plan_batch};
+  kernel.threads = plan_threads;
+  kernel.source = source_file("plan_batch.cuh", entry_point(plan_threads, 1, 3, "plan_batch"));
+  return kernel;
+}
+
+}  // namespace pointmill::cuda

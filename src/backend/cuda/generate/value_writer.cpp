@@ -1,0 +1,219 @@
+#include "backend/cuda/generate/value_writer.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <set>
+
+#include "base/fail.h"
+#include "program/analysis.h"
+
+namespace pointmill::cuda {
+namespace {
+
+std::string literal(float value) {
+  return fmt::format("__uint_as_float({:#x})", std::bit_cast<std::uint32_t>(value));
+}
+
+}  // namespace
+
+ValueWriter::ValueWriter(const Program& staged_program, const Stage& own_stage,
+                         const Target& own_target, const MemoryPlan& memory_plan, Tiling tiling)
+    : program(staged_program),
+      stage(own_stage),
+      target(own_target),
+      memory(memory_plan),
+      constants(program, target, memory.vectors_resident),
+      tiling_(tiling) {}
+
+int ValueWriter::buffer_index(Binding binding) {
+  const auto index = std::ranges::find(buffers, binding) - buffers.begin();
+  if (index == std::ssize(buffers)) buffers.push_back(binding);
+  return static_cast<int>(index);
+}
+
+std::string ValueWriter::buffer(Binding binding) {
+  return fmt::format("buffers[{}]", buffer_index(binding));
+}
+
+bool ValueWriter::is_output(ValueId value) const {
+  return std::ranges::count(program.outputs, value, &Output::value) > 0;
+}
+
+bool ValueWriter::is_paired(ValueId value) const {
+  return program[value].channels % 2 == 0 && program[value].kind != OpKind::input &&
+         !is_output(value);
+}
+
+bool ValueWriter::is_loaded(ValueId value) const {
+  return !std::ranges::binary_search(stage.steps, value);
+}
+
+bool ValueWriter::holds_maxima(ValueId value) const {
+  return program[value].kind == OpKind::reduce && program[value].reduction == Reduction::max;
+}
+
+int ValueWriter::registers(const Slice& slice) {
+  return slice.width == 1 ? 2 : padded(slice.width) / 2;
+}
+
+std::string ValueWriter::remember(const Key& key, const std::function<std::string()>& write) {
+  for (const auto& scope : scopes_) {
+    if (const auto found = scope.find(key); found != scope.end()) return found->second;
+  }
+  std::string name = write();
+  scopes_.back()[key] = name;
+  return name;
+}
+
+std::string ValueWriter::tile(ValueId value, const Slice& slice) {
+  const Slice part = is_wide(value) ? slice : whole(value);
+  return remember({value, false, part}, [&] { return compute(value, part); });
+}
+
+std::string ValueWriter::operand(ValueId value, const Slice& slice) {
+  return remember({value, true, slice}, [&] {
+    // The conversion does a ReLU for free.
+    const bool relu = program[value].kind == OpKind::unary && program[value].unary == Unary::relu &&
+                      is_private(program, stage, value);
+    const std::string source = tile(relu ? program[value].operands[0] : value, slice);
+    return code.define(padded(slice.width) * target.operand_bytes() / 8,
+                       "to_operand<Format, {}>({})", relu, source);
+  });
+}
+
+// What does not change from slice to slice is computed before the loop.
+void ValueWriter::hoist_narrow_parts(ValueId value) {
+  for (std::set<ValueId> pending{value}; !pending.empty();) {
+    const ValueId next = pending.extract(std::prev(pending.end())).value();
+    const Operation& operation = program[next];
+    if (is_loaded(next) || operation.kind == OpKind::select) continue;
+    for (const ValueId source : operation.operands) {
+      if (program[source].rows != stage.rows) continue;
+      if (is_wide(source)) {
+        pending.insert(source);
+      } else if (is_product(operation)) {
+        operand(source, whole(source));
+      } else {
+        tile(source, whole(source));
+      }
+    }
+  }
+}
+
+void ValueWriter::for_slices(ValueId value, const std::function<void(const Slice&)>& write) {
+  if (!is_wide(value)) return write(whole(value));
+  hoist_narrow_parts(value);
+  const auto in_block = [&](const std::string& head, const Slice& slice) {
+    code.open(head);
+    scopes_.emplace_back();
+    write(slice);
+    scopes_.pop_back();
+    code.close();
+  };
+  const int channels = program[value].channels;
+  const int end = channels / tiling_.slice * tiling_.slice;
+  if (end > 0) {
+    const int loop = loops_++;
+    code.line("#pragma unroll 1");
+    constants.open_loop();
+    in_block(fmt::format("for (int c{0} = 0; c{0} < {1}; c{0} += {2})", loop, end, tiling_.slice),
+             {0, tiling_.slice, loop});
+    constants.close_loop(loop, end, tiling_.slice);
+  }
+  if (end < channels) in_block("", {end, channels - end});
+}
+
+std::string ValueWriter::compute(ValueId value, const Slice& slice) {
+  if (is_loaded(value)) return load(value, "at.row", slice);
+  const Operation& operation = program[value];
+  switch (operation.kind) {
+    case OpKind::constant:
+      return code.define(registers(slice), "{}", vector(value, 0, operation.bias, slice));
+    case OpKind::count: return code.define(registers(slice), "count_points(batch, at)");
+    case OpKind::linear:
+    case OpKind::transform: return product(value, slice, std::nullopt);
+    case OpKind::affine: return affine(value, slice);
+    case OpKind::unary:
+      return code.define(registers(slice), "unary<function::{}>({}, {}, {})",
+                         name_of(operation.unary), tile(operation.operands[0], slice),
+                         literal(operation.alpha), literal(operation.beta));
+    case OpKind::binary: return binary(value, slice);
+    case OpKind::select: return select(value, slice);
+    case OpKind::channel_reduce: return channel_reduce(value);
+    case OpKind::broadcast:
+      if (!memory.cached.contains(value)) return load(operation.operands[0], "at.cloud", slice);
+      return code.define(registers(slice), "load_vector<{}>(own.cache + {}, {})", slice.width,
+                         memory.cached.at(value), slice.start());
+    default: fail("operation '{}' was not lowered for the GPU", operation.name);
+  }
+}
+
+std::string ValueWriter::load(ValueId value, const char* rows, const Slice& slice) {
+  const std::string loaded =
+      fmt::format("load<{}, {}, {}>({} + {}, {})", slice.width, program[value].channels,
+                  is_paired(value), buffer({value}), slice.start(), rows);
+  if (holds_maxima(value)) return code.define(registers(slice), "decode_maxima({})", loaded);
+  return code.define(registers(slice), "{}", loaded);
+}
+
+std::string ValueWriter::vector(ValueId value, int key, const Numbers& numbers,
+                                const Slice& slice) {
+  return fmt::format("load_vector<{}>({}, {})", slice.width,
+                     constants.vector(value, key, numbers.span()), slice.start());
+}
+
+std::string ValueWriter::affine(ValueId value, const Slice& slice) {
+  const Operation& operation = program[value];
+  std::string scaled = tile(operation.operands[0], slice);
+  if (std::ranges::count(operation.weights, 1.0F) != operation.channels) {
+    scaled = fmt::format("binary<function::multiply>({}, {})", scaled,
+                         vector(value, 1, operation.weights, slice));
+  }
+  return code.define(registers(slice), "binary<function::add>({}, {})", scaled,
+                     vector(value, 0, operation.bias, slice));
+}
+
+std::string ValueWriter::binary(ValueId value, const Slice& slice) {
+  const Operation& operation = program[value];
+  const ValueId left = operation.operands[0];
+  const ValueId right = operation.operands[1];
+  if (operation.binary == Binary::add && program[left].channels == program[right].channels) {
+    // A product starts its sums from the other term.
+    for (const auto& [term, other] : {std::pair(right, left), std::pair(left, right)}) {
+      if (is_product(program[term]) && is_private(program, stage, term)) {
+        return product(term, slice, other);
+      }
+    }
+  }
+  const std::string x = tile(left, slice);
+  const std::string y = tile(right, slice);
+  return code.define(registers(slice), "binary<function::{}>({}, {})", name_of(operation.binary), x,
+                     y);
+}
+
+std::string ValueWriter::select(ValueId value, const Slice& slice) {
+  const std::vector<Pick> picks = picks_of(program, value);
+  const std::vector<ValueId>& parts = program[value].operands;
+  std::string result = code.define(registers(slice), "fill<{}>(0, 0)", slice.width);
+  for (const ValueId part : std::set(parts.begin(), parts.end())) {
+    std::vector<int> table;
+    table.reserve(picks.size());
+    for (const Pick& pick : picks) table.push_back(pick.value == part ? pick.channel : -1);
+    code.line("pick<{}, {}>({}, {}, at.row, {}, {});", program[part].channels, holds_maxima(part),
+              result, buffer({part}), constants.vector<int>(value, part, table), slice.start());
+  }
+  return result;
+}
+
+std::string ValueWriter::channel_reduce(ValueId value) {
+  const ValueId source = program[value].operands[0];
+  const char* reduction = program[value].reduction == Reduction::max ? "Max" : "Sum";
+  const std::string partial = code.define(2, "fill<1>({0}::neutral(), {0}::neutral())", reduction);
+  for_slices(source, [&](const Slice& slice) {
+    code.line("reduce_channels<{}>({}, {});", reduction, partial, tile(source, slice));
+  });
+  return code.define(2, "reduce_quad<{}>({})", reduction, partial);
+}
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "backend/cuda/generate/code.h"
+#include "backend/cuda/generate/constants.h"
+#include "backend/cuda/generate/kernel.h"
+#include "backend/cuda/generate/memory_plan.h"
+
+namespace pointmill::cuda {
+
+struct Tiling {
+  int held;   ///< The widest value that is whole in registers.
+  int slice;  ///< How much of a wider one is computed at a time.
+};
+
+/// Writes the calls to device/*.cuh that compute the values of a stage: each when it is first
+/// asked for, and once for each loop that it is asked for in.
+class ValueWriter {
+ public:
+  ValueWriter(const Program& staged_program, const Stage& own_stage, const Target& own_target,
+              const MemoryPlan& memory_plan, Tiling tiling);
+
+  /// The name of a Tile with that slice of the value, or with all of it if it is narrow.
+  std::string tile(ValueId value, const Slice& slice);
+  /// The same as a product's Operand.
+  std::string operand(ValueId value, const Slice& slice);
+  /// Calls `write` for a narrow value, or for the slices of a wide one, in a loop.
+  void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
+  /// Refills the group's cache if the tile belongs to another cloud than the last.
+  void refresh_cache();
+
+  std::string buffer(Binding binding);
+  int buffer_index(Binding binding);
+  bool is_output(ValueId value) const;
+  /// Whether its buffer's even columns are 8-byte aligned. A caller's arrays need not be.
+  bool is_paired(ValueId value) const;
+  Slice whole(ValueId value) const { return {0, program[value].channels}; }
+
+  const Program& program;
+  const Stage& stage;
+  const Target target;
+  const MemoryPlan& memory;
+  Code code;
+  Constants constants;
+  std::vector<Binding> buffers;
+
+ private:
+  using Key = std::tuple<ValueId, bool, Slice>;  // The flag marks an Operand.
+
+  // Values, in value_writer.cpp.
+  bool is_wide(ValueId value) const { return program[value].channels > tiling_.held; }
+  bool is_loaded(ValueId value) const;
+  bool holds_maxima(ValueId value) const;
+  static int registers(const Slice& slice);
+  std::string remember(const Key& key, const std::function<std::string()>& write);
+  void hoist_narrow_parts(ValueId value);
+  std::string compute(ValueId value, const Slice& slice);
+  std::string load(ValueId value, const char* rows, const Slice& slice);
+  std::string vector(ValueId value, int key, const Numbers& numbers, const Slice& slice);
+  std::string affine(ValueId value, const Slice& slice);
+  std::string binary(ValueId value, const Slice& slice);
+  std::string select(ValueId value, const Slice& slice);
+  std::string channel_reduce(ValueId value);
+
+  // Products, in product_writer.cpp.
+  std::string product(ValueId value, const Slice& outputs, std::optional<ValueId> addend);
+  void multiply(ValueId value, const std::string& sums, const Slice& inputs, const Slice& outputs);
+  int block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const;
+  std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);
+  void write_matrix(ValueId transform, const std::string& matrix, int cache_offset);
+
+  Tiling tiling_;
+  std::vector<std::map<Key, std::string>> scopes_{1};
+  int loops_ = 0;
+};
+
+}  // namespace pointmill::cuda

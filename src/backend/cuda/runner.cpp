@@ -1,0 +1,155 @@
+#include "backend/cuda/runner.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cuda/launch_shape.h"
+#include "base/fail.h"
+#include "batch/offset.h"
+
+namespace pointmill::cuda {
+namespace {
+
+// CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION: start before the kernel ahead has ended.
+constexpr LaunchAttribute start_early{6, {1}};
+
+std::size_t bytes_of(const Operation& operation, const Call& call) {
+  return (operation.rows == cloud_rows ? call.clouds : call.points) * operation.channels *
+         sizeof(float);
+}
+
+[[noreturn]] void fail_overflow(const Generated& code, unsigned long long where) {
+  const Precision precision = code.target.precision;
+  fail("the input of layer '{}' is too large for {}, or not finite, in cloud {}; use precision {}",
+       code.staged.program[static_cast<ValueId>(where >> 32)].name, to_string(precision),
+       static_cast<unsigned>(where), precision == Precision::fp16 ? "bf16 or fp32" : "fp32");
+}
+
+}  // namespace
+
+GpuRunner::GpuRunner(const GpuExecutable& executable)
+    : executable_(executable),
+      program_(executable.code.staged.program),
+      status_(executable.gpu),
+      workspace_(executable.gpu, executable.code),
+      uploaded_inputs_(program_.inputs.size()),
+      no_outputs_(program_.outputs.size()) {
+  const GpuScope scope(executable.gpu);
+  stream_ = make_stream(executable.gpu);
+  const Status clear{};
+  status_.upload(&clear, sizeof clear, stream_.get());
+  synchronize(stream_.get());
+  for (std::size_t i = 0; i <= program_.inputs.size(); ++i) uploads_.emplace_back(executable.gpu);
+  std::size_t most_buffers = 3;
+  for (const Kernel& kernel : executable.code.kernels) {
+    most_buffers = std::max(most_buffers, kernel.buffers.size());
+  }
+  addresses_.resize(most_buffers);
+}
+
+void GpuRunner::reserve(std::int64_t points, std::int64_t clouds) {
+  const GpuScope scope(executable_.gpu);
+  workspace_.arrange(points, clouds);
+  for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
+    uploads_[i].reserve(bytes_of(program_[program_.inputs[i]], {points, clouds}));
+  }
+  uploads_.back().reserve(clouds * sizeof(std::int64_t));
+}
+
+float* GpuRunner::address(const Call& call, Binding binding) const {
+  for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
+    if (program_.inputs[i] == binding.value) return const_cast<float*>(call.inputs[i]);
+  }
+  for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
+    if (program_.outputs[i].value == binding.value && call.outputs[i] != nullptr) {
+      return call.outputs[i];
+    }
+  }
+  return workspace_[binding];
+}
+
+void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
+  if (call.clouds == 0) return;
+  workspace_.arrange(call.points, call.clouds);
+  Batch batch{static_cast<int>(call.points), static_cast<int>(call.clouds), workspace_.starts(),
+              workspace_.non_finite(), reinterpret_cast<Status*>(status_.data())};
+  for (std::size_t index = 0; index < kernels; ++index) {
+    const Kernel& kernel = executable_.code.kernels[index];
+    LaunchConfig config =
+        launch_shape(executable_, index, call.points, call.clouds, workspace_.cleared_bytes());
+    config.stream = stream;
+    if (kernel.kind == KernelKind::plan_batch) {
+      addresses_[0] = call.offset;
+      addresses_[1] = workspace_.non_finite();
+      addresses_[2] = workspace_.cleared_end();
+    } else if (executable_.gpu.architecture.capability >= 90) {
+      config.attributes = &start_early;
+      config.attribute_count = 1;
+    }
+    std::ranges::transform(kernel.buffers, addresses_.begin(),
+                           [&](Binding binding) { return address(call, binding); });
+    batch.constants = executable_.loaded[index].constants.data();
+    std::array<void*, 2> parameters{&batch, addresses_.data()};
+    cuda::check(
+        driver().launch(&config, executable_.loaded[index].function, parameters.data(), nullptr),
+        "launch a kernel");
+  }
+}
+
+void GpuRunner::enqueue(const Call& call, void* stream) {
+  const GpuScope scope(executable_.gpu);
+  launch(call, stream, executable_.loaded.size());
+}
+
+Faults GpuRunner::check(void* stream) {
+  const GpuScope scope(executable_.gpu);
+  Status status{};
+  copy(&status, status_.data(), sizeof status, stream);
+  synchronize(stream);
+  if (status.bad_entry == 0 && status.inverted_overflow == 0 && status.non_finite_clouds == 0) {
+    return {};
+  }
+  cuda::check(driver().fill(status_.data(), 0, sizeof status, stream), "clear the status");
+  synchronize(stream);
+  if (status.bad_entry != 0) {
+    fail_offset(status.bad_entry - 1, status.bad_value, status.bad_previous, status.bad_points);
+  }
+  if (status.inverted_overflow != 0) fail_overflow(executable_.code, ~status.inverted_overflow);
+  return {status.non_finite_clouds, ~status.inverted_first_non_finite};
+}
+
+Call GpuRunner::upload(const Call& call) {
+  for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
+    const std::size_t bytes = bytes_of(program_[program_.inputs[i]], call);
+    uploaded_inputs_[i] =
+        reinterpret_cast<float*>(uploads_[i].upload(call.inputs[i], bytes, stream_.get()));
+  }
+  const char* offset =
+      uploads_.back().upload(call.offset, call.clouds * sizeof(std::int64_t), stream_.get());
+  return {call.points, call.clouds, reinterpret_cast<const std::int64_t*>(offset), uploaded_inputs_,
+          no_outputs_};
+}
+
+Faults GpuRunner::run(const Call& call) {
+  const GpuScope scope(executable_.gpu);
+  enqueue(upload(call), stream_.get());
+  for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
+    const ValueId value = program_.outputs[i].value;
+    if (call.outputs[i] == nullptr) continue;
+    copy(call.outputs[i], workspace_[{value}], bytes_of(program_[value], call), stream_.get());
+  }
+  return check(stream_.get());
+}
+
+std::vector<double> GpuRunner::time(const Call& call, int calls) {
+  const GpuScope scope(executable_.gpu);
+  const Call resident = upload(call);
+  workspace_.arrange(call.points, call.clouds);
+  const Resource graph =
+      capture(executable_.gpu, stream_.get(), [&] { enqueue(resident, stream_.get()); });
+  std::vector<double> microseconds = time_graph(executable_.gpu, graph.get(), stream_.get(), calls);
+  check(stream_.get());
+  return microseconds;
+}
+
+}  // namespace pointmill::cuda

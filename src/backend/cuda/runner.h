@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "backend/cuda/executable.h"
+#include "backend/cuda/workspace.h"
+
+namespace pointmill::cuda {
+
+class GpuRunner final : public Runner {
+ public:
+  explicit GpuRunner(const GpuExecutable& executable);
+
+  void reserve(std::int64_t points, std::int64_t clouds) override;
+  Faults run(const Call& call) override;
+  void enqueue(const Call& call, void* stream) override;
+  Faults check(void* stream) override;
+  std::vector<double> time(const Call& call, int calls) override;
+
+ private:
+  /// The same call with its inputs on the device, and its outputs in the workspace.
+  Call upload(const Call& call);
+  /// Launches the first `kernels` of a call.
+  void launch(const Call& call, Handle stream, std::size_t kernels);
+  float* address(const Call& call, Binding binding) const;
+
+  const GpuExecutable& executable_;
+  const Program& program_;
+  Resource stream_;
+  DeviceMemory status_;
+  Workspace workspace_;
+  std::vector<DeviceMemory> uploads_;  ///< The inputs, then the offsets.
+  std::vector<const float*> uploaded_inputs_;
+  std::vector<float*> no_outputs_;
+  std::vector<const void*> addresses_;
+};
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,145 @@
+#include "backend/cuda/runtime/compiler.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <memory>
+
+#include "backend/cuda/runtime/cache.h"
+#include "backend/cuda/runtime/driver.h"
+#include "base/fail.h"
+#include "base/thread_pool.h"
+
+namespace pointmill::cuda {
+namespace {
+
+struct Header {
+  const char* name;
+  const char* text;
+};
+
+constexpr auto headers = std::to_array<Header>({
+#include "device_headers.inc"
+});
+
+// A driver runs cubins of its own major version or older, so those are tried first.
+std::vector<std::string> nvrtc_files() {
+  if (const char* chosen = std::getenv("POINTMILL_NVRTC")) return {chosen};
+  int version = 13000;
+  try {
+    driver().version(&version);
+  } catch (const Error&) {
+    // Compiling needs no driver.
+  }
+  std::vector<std::string> files;
+  const char* toolkit = std::getenv("CUDA_HOME");
+  for (int major = std::max(version / 1000, 12); major >= 12; --major) {
+    const std::string name = fmt::format("libnvrtc.so.{}", major);
+    files.push_back(name);
+    files.push_back(fmt::format("{}/lib64/{}", toolkit ? toolkit : "/usr/local/cuda", name));
+  }
+  return files;
+}
+
+struct Nvrtc {
+  Library library{nvrtc_files(),
+                  "CUDA's run-time compiler (libnvrtc.so.12 or 13, no newer than the driver) was "
+                  "not found; install it, or give its path in POINTMILL_NVRTC"};
+
+  int (*version)(int*, int*) = library["nvrtcVersion"];
+  int (*create)(Handle*, const char*, const char*, int, const char* const*,
+                const char* const*) = library["nvrtcCreateProgram"];
+  int (*destroy)(Handle*) = library["nvrtcDestroyProgram"];
+  int (*compile)(Handle, int, const char* const*) = library["nvrtcCompileProgram"];
+
+  struct Part {
+    int (*size)(Handle, std::size_t*);
+    int (*get)(Handle, char*);
+
+    std::string of(Handle program) const {
+      std::size_t bytes = 0;
+      size(program, &bytes);
+      std::string text(bytes, '\0');
+      if (bytes > 0) get(program, text.data());
+      return text;
+    }
+  };
+  Part log{library["nvrtcGetProgramLogSize"], library["nvrtcGetProgramLog"]};
+  Part ptx{library["nvrtcGetPTXSize"], library["nvrtcGetPTX"]};
+  Part cubin{library["nvrtcGetCUBINSize"], library["nvrtcGetCUBIN"]};
+};
+
+const Nvrtc& nvrtc() {
+  static const Nvrtc loaded;
+  return loaded;
+}
+
+std::vector<std::string> options_for(const Architecture& architecture) {
+  return {fmt::format("-arch=sm_{}{}", architecture.capability, architecture.hopper ? "a" : ""),
+          fmt::format("-DPOINTMILL_HOPPER={:d}", architecture.hopper), "-std=c++17",
+          "--ptxas-options=-v"};
+}
+
+// Everything but the source that decides the cubin.
+std::string compiler_identity(const Architecture& architecture) {
+  std::string identity = std::to_string(compiler_version());
+  for (const std::string& option : options_for(architecture)) identity += option;
+  for (const Header& header : headers) identity += header.text;
+  return digest(identity);
+}
+
+}  // namespace
+
+int compiler_version() {
+  int major = 0;
+  int minor = 0;
+  nvrtc().version(&major, &minor);
+  return major * 1000 + minor * 10;
+}
+
+Compiled compile_source(const std::string& source, const Architecture& architecture) {
+  std::array<const char*, headers.size()> names{};
+  std::array<const char*, headers.size()> texts{};
+  std::ranges::transform(headers, names.begin(), &Header::name);
+  std::ranges::transform(headers, texts.begin(), &Header::text);
+  Handle program = nullptr;
+  if (nvrtc().create(&program, source.c_str(), "kernel.cu", headers.size(), texts.data(),
+                     names.data()) != 0) {
+    fail("NVRTC cannot start a compilation; memory may be short");
+  }
+  const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtc().destroy);
+  const std::vector<std::string> options = options_for(architecture);
+  std::vector<const char*> arguments(options.size());
+  std::ranges::transform(options, arguments.begin(), &std::string::c_str);
+  const int result = nvrtc().compile(program, static_cast<int>(options.size()), arguments.data());
+  const std::string log = nvrtc().log.of(program);
+  if (result != 0) {
+    fail("NVRTC cannot compile a kernel for sm_{}; update it, or use the CPU. It says:\n{}",
+         architecture.capability, log.c_str());
+  }
+  return {nvrtc().cubin.of(program), nvrtc().ptx.of(program), log};
+}
+
+std::vector<std::string> cubins_for(const std::vector<std::string>& sources,
+                                    const Architecture& architecture) {
+  const std::string identity = compiler_identity(architecture);
+  std::vector<std::string> cubins(sources.size());
+  std::vector<std::size_t> missing;
+  const auto entry = [&](std::size_t i) { return digest(identity + sources[i]) + ".cubin"; };
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    cubins[i] = read_cache(entry(i)).value_or("");
+    if (cubins[i].empty()) missing.push_back(i);
+  }
+  if (missing.empty()) return cubins;
+  // The longest first, so that it does not finish alone.
+  std::ranges::sort(missing, std::greater(), [&](std::size_t i) { return sources[i].size(); });
+  ThreadPool pool(std::min(available_threads(), static_cast<int>(missing.size())));
+  pool.for_each(std::ssize(missing), [&](std::int64_t task, int /*thread*/) {
+    const std::size_t i = missing[task];
+    cubins[i] = compile_source(sources[i], architecture).cubin;
+    write_cache(entry(i), cubins[i]);
+  });
+  return cubins;
+}
+
+}  // namespace pointmill::cuda

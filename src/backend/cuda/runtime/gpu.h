@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/cuda/generate/target.h"
+#include "backend/cuda/runtime/driver.h"
+
+namespace pointmill::cuda {
+
+/// A card and its primary context, which is the one that the CUDA runtime and PyTorch use too.
+struct Gpu {
+  std::string name;
+  Architecture architecture;
+  int multiprocessors = 0;
+  Handle context = nullptr;
+};
+
+/// Throws, with the reason, if the card cannot be used. It stays open until the process ends.
+const Gpu& open_gpu(int index);
+
+/// Makes a card current for this thread, as every driver call needs.
+class GpuScope {
+ public:
+  explicit GpuScope(const Gpu& gpu);
+  GpuScope(const GpuScope&) = delete;
+  GpuScope& operator=(const GpuScope&) = delete;
+  ~GpuScope();
+};
+
+struct Release {
+  const Gpu* gpu = nullptr;
+  int (*destroy)(Handle) = nullptr;
+  void operator()(Handle handle) const;
+};
+
+/// Owns something that the driver made. The functions below need a GpuScope; releasing does not.
+using Resource = std::unique_ptr<void, Release>;
+
+Resource make_stream(const Gpu& gpu);
+Resource load_module(const Gpu& gpu, const std::string& cubin);
+/// What `enqueue` puts on the stream, as a graph that is ready to launch.
+Resource capture(const Gpu& gpu, Handle stream, const std::function<void()>& enqueue);
+
+/// Microseconds for each of `calls` launches of a graph, one after the other.
+std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int calls);
+
+/// Device memory that only grows.
+class DeviceMemory {
+ public:
+  explicit DeviceMemory(const Gpu& gpu) : gpu_(&gpu) {}
+
+  /// The contents are lost if it has to grow.
+  void reserve(std::size_t bytes);
+  /// Starts a copy to the device, after making room for it.
+  char* upload(const void* source, std::size_t bytes, Handle stream);
+  char* data() const { return static_cast<char*>(memory_.get()); }
+
+ private:
+  const Gpu* gpu_;
+  Resource memory_;
+  std::size_t size_ = 0;
+};
+
+/// Starts a copy in any direction.
+void copy(void* to, const void* from, std::size_t bytes, Handle stream);
+void synchronize(Handle stream);
+
+}  // namespace pointmill::cuda
