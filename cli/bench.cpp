@@ -5,6 +5,7 @@
 #include <limits>
 #include <random>
 
+#include "batch_files.h"
 #include "commands.h"
 #include "console.h"
 #include "json.h"
@@ -25,9 +26,43 @@ void print_latency(const char* title, const Latency& latency) {
              latency.p99_microseconds, latency.calls);
 }
 
+void time_and_print(const Engine& engine, const BatchView& batch, double seconds,
+                    const SharedFlags& flags) {
+  const std::int64_t points = std::ssize(batch.points) / engine.inputs().front().channels;
+  const std::int64_t clouds = std::ssize(batch.offset);
+  if (points == 0 || clouds == 0) throw Error("there are no points to time");
+  const Timing timing = measure(engine, batch, seconds);
+  const double rate = static_cast<double>(points) / timing.device.median_microseconds * 1e6;
+  if (flags.json) {
+    return Json::object({{"microseconds", timing.device.median_microseconds},
+                         {"p99_microseconds", timing.device.p99_microseconds},
+                         {"host_microseconds", timing.host_to_host.median_microseconds},
+                         {"host_p99_microseconds", timing.host_to_host.p99_microseconds},
+                         {"points_per_second", rate},
+                         {"calls", timing.device.calls},
+                         {"points", points / clouds},
+                         {"total_points", points},
+                         {"clouds", clouds},
+                         {"device", to_string(engine.device())},
+                         {"hardware", engine.hardware()},
+                         {"precision", to_string(engine.precision())}})
+        .print();
+  }
+  fmt::print("{:<14}{:>12}{:>12}{:>8}\n", "", "median µs", "p99 µs", "calls");
+  print_latency("device", timing.device);
+  print_latency("host to host", timing.host_to_host);
+  fmt::print("{} points in {} cloud{}: {:.4g} million points/s on the device\n", points, clouds,
+             clouds == 1 ? "" : "s", rate / 1e6);
+}
+
 }  // namespace
 
 void bench(const BenchArguments& arguments, const SharedFlags& flags) {
+  if (!arguments.batch.points.empty()) {
+    const BatchFiles batch(arguments.batch);
+    const Engine engine = load_engine(arguments.model, flags.engine);
+    return time_and_print(engine, batch.view_for(engine), arguments.seconds, flags);
+  }
   const std::int64_t points = arguments.points * arguments.clouds;
   if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); points > most) {
     throw UsageError(fmt::format("--points times --clouds is {}; the limit is {}", points, most));
@@ -49,27 +84,7 @@ void bench(const BenchArguments& arguments, const SharedFlags& flags) {
     batch.inputs.push_back({engine.inputs()[input].name, values[input]});
   }
 
-  const Timing timing = measure(engine, batch, arguments.seconds);
-  const double rate = static_cast<double>(points) / timing.device.median_microseconds * 1e6;
-  if (flags.json) {
-    return Json::object({{"microseconds", timing.device.median_microseconds},
-                         {"p99_microseconds", timing.device.p99_microseconds},
-                         {"host_microseconds", timing.host_to_host.median_microseconds},
-                         {"host_p99_microseconds", timing.host_to_host.p99_microseconds},
-                         {"points_per_second", rate},
-                         {"calls", timing.device.calls},
-                         {"points", arguments.points},
-                         {"clouds", arguments.clouds},
-                         {"device", to_string(engine.device())},
-                         {"hardware", engine.hardware()},
-                         {"precision", to_string(engine.precision())}})
-        .print();
-  }
-  fmt::print("{:<14}{:>12}{:>12}{:>8}\n", "", "median µs", "p99 µs", "calls");
-  print_latency("device", timing.device);
-  print_latency("host to host", timing.host_to_host);
-  fmt::print("{} x {} points: {:.4g} million points/s on the device\n", arguments.clouds,
-             arguments.points, rate / 1e6);
+  time_and_print(engine, batch, arguments.seconds, flags);
 }
 
 }  // namespace pointmill::cli

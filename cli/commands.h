@@ -35,16 +35,21 @@ struct EvalArguments : ScanArguments {
   std::string truth = "label";
 };
 
-struct RunArguments {
-  std::string model;
+struct BatchArguments {
   std::string points;
   std::string offset;
   std::vector<std::string> inputs;  ///< NAME=FILE
+};
+
+struct RunArguments {
+  std::string model;
+  BatchArguments batch;
   std::string output;
 };
 
 struct BenchArguments {
   std::string model;
+  BatchArguments batch;  ///< Random values stand in when it names no points.
   std::int64_t points = 4096;
   std::int64_t clouds = 1;
   double seconds = 1;

@@ -93,18 +93,24 @@ void add_eval(CLI::App& app, EvalArguments& arguments, SharedFlags& flags) {
   command.callback([&] { eval(arguments, flags); });
 }
 
+/// Returns the option for the points.
+CLI::Option* add_batch(CLI::App& command, BatchArguments& arguments) {
+  CLI::Option* points = command.add_option("POINTS", arguments.points,
+                                           "NPY: [points, channels] or [clouds, points, channels]");
+  command.add_option("--offset", arguments.offset, "NPY: each cloud's end (default: one cloud)")
+      ->type_name("FILE")
+      ->needs(points);
+  command.add_option("--input", arguments.inputs, "Another input of the model")
+      ->type_name("NAME=FILE")
+      ->allow_extra_args(false)
+      ->needs(points);
+  return points;
+}
+
 void add_run(CLI::App& app, RunArguments& arguments, SharedFlags& flags) {
   CLI::App& command = add_command(app, "run", "Run a model on an array of points", flags);
   add_model(command, arguments.model);
-  command
-      .add_option("POINTS", arguments.points,
-                  "NPY: [points, channels] or [clouds, points, channels]")
-      ->required();
-  command.add_option("--offset", arguments.offset, "NPY: each cloud's end (default: one cloud)")
-      ->type_name("FILE");
-  command.add_option("--input", arguments.inputs, "Another input of the model")
-      ->type_name("NAME=FILE")
-      ->allow_extra_args(false);
+  add_batch(command, arguments.batch)->required();
   command.add_option("-o,--output", arguments.output, "NPY: the model's first output")
       ->type_name("FILE")
       ->required();
@@ -113,10 +119,13 @@ void add_run(CLI::App& app, RunArguments& arguments, SharedFlags& flags) {
 
 void add_bench(CLI::App& app, BenchArguments& arguments, SharedFlags& flags) {
   constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
-  CLI::App& command = add_command(app, "bench", "Time a model on random points", flags);
+  CLI::App& command = add_command(app, "bench", "Time a model on given or random points", flags);
   add_model(command, arguments.model);
-  add_number<std::int64_t>(command, "--points", arguments.points, 1, most, "Points in a cloud");
-  add_number<std::int64_t>(command, "--clouds", arguments.clouds, 1, most, "Clouds in a call");
+  add_number<std::int64_t>(command, "--points", arguments.points, 1, most,
+                           "Points in a random cloud");
+  add_number<std::int64_t>(command, "--clouds", arguments.clouds, 1, most,
+                           "Random clouds in a call");
+  add_batch(command, arguments.batch)->excludes("--points", "--clouds");
   add_number(command, "--seconds", arguments.seconds, 0.0, 3600.0, "How long to measure");
   command.callback([&] { bench(arguments, flags); });
 }

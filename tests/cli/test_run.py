@@ -62,6 +62,22 @@ def test_bench_rate_follows_from_its_time(model: Path) -> None:
     assert timing["points_per_second"] == pytest.approx(300e6 / timing["microseconds"])
 
 
+def test_bench_times_given_arrays(model: Path) -> None:
+    np.save("offset.npy", [5, 12])
+    bench = ("bench", model, "points.npy", "--seconds", 0.01)
+    timing = report(*bench, "--offset", "offset.npy")
+    assert (timing["clouds"], timing["points"], timing["total_points"]) == (2, 6, 12)
+    assert timing["points_per_second"] == pytest.approx(12e6 / timing["microseconds"])
+    np.save("offset.npy", [7, 5, 12])
+    assert "offset[1]" in failure(*bench, "--offset", "offset.npy")
+    np.save("points.npy", POINTS.reshape(3, 4, 9))
+    assert report(*bench)["clouds"] == 3
+    np.save("points.npy", POINTS.T)
+    assert "[9, 12]" in failure(*bench)
+    np.save("points.npy", POINTS[:0])
+    assert "no points" in failure(*bench)
+
+
 def test_inspect_shows_passes_and_stages(model: Path) -> None:
     found = report("inspect", model)
     assert found["multiply_adds_before"]["per_point"] == 9 * 13
@@ -79,6 +95,8 @@ def test_inspect_shows_passes_and_stages(model: Path) -> None:
         "label model",
         "bench model --points 0",
         "bench model --points 2000000000 --clouds 2",
+        "bench model points.npy --clouds 2",
+        "bench model --offset offset.npy",
         "bench model --threads -1",
         "bench model --device tpu",
         "bench model --precision fp7",
