@@ -1,0 +1,1 @@
+"""pointmill beside its peers. See docs/performance.md."""

@@ -1,0 +1,116 @@
+"""Times pointmill beside its peers. Run it from the repository's root."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from datetime import date
+from pathlib import Path
+
+from bench import machine, results
+from bench.batches import POINTNET
+from bench.contest import hold_contest
+from bench.parts import PLANS, Setup
+from bench.program import Program
+from bench.rooms import cut_blocks
+from bench.tables import all_tables
+
+
+def positive(kind: Callable[[str], float]) -> Callable[[str], float]:
+    def positive_number(text: str) -> float:
+        if not kind(text) > 0:
+            raise ValueError(text)
+        return kind(text)
+
+    return positive_number
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"{', '.join(PLANS)} (default: all that can run)")
+    add("-o", "--output", type=Path, default=Path("build/bench.json"))
+    add("--programs", type=Path, default=Path("build"), help="has pointmill and example_room")
+    add("--rooms", type=Path, help="a folder of PLY rooms (default: a generated room)")
+    add("--halls", type=positive(float), nargs="*", metavar="MILLIONS", help="(default: 1 2 5 10)")
+    add("--clouds", type=positive(int), default=256, help="in the GPU's large batch")
+    add("--rounds", type=positive(int), help="(default: 3, and 1 for scaling)")
+    add("--seconds", type=positive(float), default=0.25, help="of each contender in each round")
+    add("--max-autotune", action="store_true", help="add PyTorch's slowest compilation")
+    arguments = parser.parse_args()
+
+    possible = [name for name, plan in PLANS.items() if machine.gpus() or not plan.needs_gpu]
+    arguments.parts = arguments.parts or possible
+    for name in arguments.parts:
+        if name not in possible:
+            parser.error(f"'{name}' needs a GPU" if name in PLANS else f"there is no part '{name}'")
+    programs = [arguments.programs / name for name in ("pointmill", "example_room")]
+    for path in POINTNET.path, *programs, arguments.output.parent:
+        if not path.exists():
+            parser.error(f"there is no {path}; run `make demo` in the repository's root first")
+    if arguments.rooms and not any(arguments.rooms.glob("*.ply")):
+        parser.error(f"there are no PLY files in {arguments.rooms}")
+    if arguments.halls is None:  # On a CPU, the halls take hours.
+        arguments.halls = [1, 2, 5, 10] if machine.gpus() else []
+    return arguments
+
+
+def make_setup(arguments: argparse.Namespace, scratch: Path) -> Setup:
+    programs = arguments.programs.resolve()
+    generator = programs / "example_room"
+    if arguments.rooms:
+        rooms = sorted(arguments.rooms.glob("*.ply"))
+    else:
+        rooms = [scratch / "room.ply"]
+        subprocess.run([generator, rooms[0]], check=True)
+    device, precision = ("cuda", "fp16") if machine.gpus() else ("cpu", "fp32")
+    program = Program(programs / "pointmill", scratch, device, precision)
+    halls = [round(millions * 1e6) for millions in arguments.halls]
+    return Setup(
+        program,
+        generator,
+        rooms,
+        cut_blocks(rooms),
+        halls,
+        arguments.clouds,
+        arguments.max_autotune,
+    )
+
+
+def run_part(
+    name: str, setup: Setup, arguments: argparse.Namespace, parts: dict[str, results.Part]
+) -> None:
+    start = time.monotonic()
+    version = subprocess.check_output([setup.program.path, "--version"], text=True).split()[-1]
+    rooms = f"{len(setup.rooms)} given" if arguments.rooms else "1 generated"
+    setting = machine.describe() | {"pointmill": version, "Rooms": rooms, "Date": str(date.today())}
+    contenders = list(PLANS[name].contenders(setup))
+    entries = [each.entry for each in contenders]
+    parts[name] = results.Part(setting, machine.reported_cores(), entries=entries)
+
+    def progress(step: str) -> None:
+        parts[name].seconds = time.monotonic() - start
+        results.save(parts, arguments.output)
+        print(f"{name}, {parts[name].seconds:.0f} s: {step}", file=sys.stderr)
+
+    rounds = arguments.rounds or PLANS[name].rounds
+    hold_contest(contenders, rounds, arguments.seconds, setup.lock, progress)
+    progress("done")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    parts: dict[str, results.Part] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        setup = make_setup(arguments, Path(scratch))
+        for name in arguments.parts:
+            run_part(name, setup, arguments, parts)
+    print("\n\n".join(table for table in all_tables(parts).values() if table))
+    entries = [entry for part in parts.values() for entry in part.entries]
+    return int(any(entry.status in ("wrong", "failed") for entry in entries))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

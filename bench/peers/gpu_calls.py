@@ -1,0 +1,48 @@
+"""Captures and times GPU calls in the way that `pointmill bench` does."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import torch
+from torch import Tensor
+
+from bench.results import Round
+
+FEWEST_CALLS, MOST_CALLS = 3, 20_000
+
+
+def microseconds_between_events(call: Callable[[], object], calls: int) -> list[float]:
+    """One stream runs its work in order, so a call starts when the one before has finished."""
+    stream = torch.cuda.current_stream()
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(calls + 1)]
+    for event in events:
+        event.record(stream)  # PyTorch creates an event when it is first recorded.
+    for event in events:
+        call()
+        event.record(stream)
+    stream.synchronize()
+    return [start.elapsed_time(end) * 1000 for start, end in pairwise(events)]
+
+
+def time_calls(call: Callable[[], object], seconds: float) -> Round:
+    estimate = microseconds_between_events(call, 2)[-1]
+    calls = min(max(int(seconds * 1e6 / estimate), FEWEST_CALLS), MOST_CALLS)
+    return Round.of(microseconds_between_events(call, calls))
+
+
+def in_graph(network: Callable[[Tensor], Tensor], points: Tensor) -> Callable[[], Tensor]:
+    """A call that replays the network on whatever `points` then holds."""
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        for _ in range(2):
+            network(points)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        scores = network(points)
+
+    def replay() -> Tensor:
+        graph.replay()
+        return scores
+
+    return replay

@@ -1,0 +1,138 @@
+"""pointmill as a contender, driven through its command line."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from statistics import harmonic_mean
+from typing import Any
+
+import numpy as np
+
+from bench.batches import POINTNET, Batch
+from bench.contest import Contender, ContenderError, RefusedError
+from bench.machine import device_bytes_in_use
+from bench.results import Entry, Round
+from bench.rooms import read_ply
+
+LAUNCH = Path(__file__).with_name("launch.py")
+SAMPLING_SECONDS = 0.02
+REFUSALS = ("is not supported; choose", "bf16 needs a CPU")
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    scratch: Path
+    device: str
+    precision: str
+    threads: int = 0
+    environment: dict[str, str] = field(default_factory=dict)
+
+    def call(self, *words: object, entry: Entry | None = None) -> tuple[dict[str, Any], float]:
+        """The JSON printed, and the process's microseconds. Peak memory goes into `entry`."""
+        flags = "--device", self.device, "--precision", self.precision, "--threads", self.threads
+        command = [sys.executable, "-IS", LAUNCH, self.path, *words, *flags, "--json"]
+        environment = os.environ | {"POINTMILL_CACHE": str(self.scratch / "kernels")}
+        before = device_bytes_in_use()
+        with ThreadPoolExecutor(1) as pool:
+            running = pool.submit(
+                subprocess.run,
+                list(map(str, command)),
+                capture_output=True,
+                text=True,
+                env=environment | self.environment,
+            )
+            while entry and self.device == "cuda" and wait([running], SAMPLING_SECONDS).not_done:
+                entry.device_bytes = max(entry.device_bytes, device_bytes_in_use() - before)
+        result = running.result()
+        if result.returncode != 0:
+            refused = any(words in result.stderr for words in REFUSALS)
+            message = result.stderr.strip()
+            raise RefusedError(message.splitlines()[0]) if refused else ContenderError(message)
+        report, microseconds, host_bytes = result.stdout.rsplit(maxsplit=2)
+        if entry:
+            entry.host_bytes = max(entry.host_bytes, int(host_bytes))
+        return json.loads(report), float(microseconds)
+
+    def run(self, batch: Batch, entry: Entry | None = None) -> tuple[np.ndarray, float]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            output = Path(folder, "scores.npy")
+            _, microseconds = self.call("run", *words_for(batch), "-o", output, entry=entry)
+            return np.load(output), microseconds
+
+    def label(self, scans: Sequence[Path], entry: Entry | None = None) -> tuple[np.ndarray, float]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
+            words = "label", POINTNET.path, *scans, "--recipe", "s3dis", "-o", folder
+            report, microseconds = self.call(*words, entry=entry)
+            labels = [read_ply(Path(scan["output"]))["prediction"] for scan in report["scans"]]
+            return np.concatenate(labels), microseconds
+
+
+def words_for(batch: Batch) -> tuple[object, ...]:
+    return batch.model.path, batch.points_file, "--offset", batch.offset_file
+
+
+@dataclass
+class Calls(Contender):
+    """Calls on resident data, as `pointmill bench` times them."""
+
+    program: Program
+    batch: Batch
+
+    def output(self) -> np.ndarray:
+        return self.program.run(self.batch)[0]
+
+    def time(self, seconds: float) -> Round:
+        words = "bench", *words_for(self.batch), "--seconds", seconds
+        report, _ = self.program.call(*words, entry=self.entry)
+        keys = "microseconds", "p99_microseconds", "calls", "host_microseconds"
+        return Round(*(report[key] for key in keys))
+
+
+@dataclass
+class IndependentProcesses(Calls):
+    """Single-threaded processes at once. They share nothing, so they show the machine's limit."""
+
+    def time(self, seconds: float) -> Round:
+        count = self.entry.threads
+        with ThreadPoolExecutor(count) as pool:
+            rounds = list(pool.map(super().time, [seconds] * count))
+        return Round(
+            harmonic_mean([each.microseconds for each in rounds]),  # so that the rates add up
+            max(each.p99_microseconds for each in rounds),
+            sum(each.calls for each in rounds),
+        )
+
+
+@dataclass
+class WholeRun(Calls):
+    """`pointmill run`, from its start to its exit."""
+
+    empty_cache: bool
+
+    def time(self, seconds: float) -> Round:
+        with tempfile.TemporaryDirectory(dir=self.program.scratch) as folder:
+            # NVIDIA's compiler keeps a cache of its own.
+            empty = {"POINTMILL_CACHE": folder, "CUDA_CACHE_DISABLE": "1"}
+            program = replace(self.program, environment=empty if self.empty_cache else {})
+            return Round.of([program.run(self.batch, self.entry)[1]])
+
+
+@dataclass
+class Labelling(Contender):
+    """`pointmill label`, from its start to its exit."""
+
+    program: Program
+    scans: Sequence[Path]
+
+    def output(self) -> np.ndarray:
+        return self.program.label(self.scans)[0]
+
+    def time(self, seconds: float) -> Round:
+        return Round.of([self.program.label(self.scans, self.entry)[1]])

@@ -1,0 +1,165 @@
+"""Results as Markdown tables. A table is empty when its part was not run."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from bench import cases
+from bench.goals import all_goals, best_peer, describe_case, fastest, timed
+from bench.results import Entry, Part
+
+Column = tuple[str, Callable[[Entry], str]]
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, or all of the whole ones."""
+    if value is None:
+        return ""
+    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+
+
+def mebibytes(count: int) -> str:
+    return f"{count / 2**20:,.0f}" if count else ""
+
+
+def markdown(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    if not lines:
+        return ""
+    return "\n".join([f"| {' | '.join(heads)} |", "|---" * len(heads) + "|", *lines])
+
+
+def title(entry: Entry) -> str:
+    return f"{entry.contender}, {entry.precision.upper()}"
+
+
+def time_in(unit: str, microseconds: float) -> Column:
+    return f"Median, {unit}", lambda entry: number(entry.microseconds / microseconds)
+
+
+def agreement(entry: Entry) -> str:
+    error = "" if entry.error is None else f"{entry.error:.0e}, "
+    return error + ("" if entry.equal_labels is None else f"{entry.equal_labels:.2%}")
+
+
+RATE: Column = "Million points/s", lambda entry: number(entry.rate)
+SPREAD: Column = "Spread", lambda entry: f"{entry.spread:.0%}" if len(entry.rounds) > 1 else ""
+HOST: Column = "Host MiB", lambda entry: mebibytes(entry.host_bytes)
+DEVICE: Column = "GPU MiB", lambda entry: mebibytes(entry.device_bytes)
+CHECK: Column = "Check", agreement
+GPU_COLUMNS: list[Column] = [
+    time_in("µs", 1),
+    ("p99, µs", lambda entry: number(entry.p99_microseconds)),
+    RATE,
+    ("Host to host, µs", lambda entry: number(entry.host_microseconds)),
+    HOST,
+    DEVICE,
+]
+CPU_COLUMNS: list[Column] = [
+    time_in("ms", 1e3),
+    ("p99, ms", lambda entry: number(entry.p99_microseconds / 1e3)),
+    RATE,
+    HOST,
+]
+
+
+def gpu_table_of(case: str) -> str:
+    if case == cases.ONE_CLOUD:
+        return "one-cloud"
+    return "models" if "," in case else "many-clouds"  # Another model's name leads its cases.
+
+
+def contest_table(part: Part | None, columns: Sequence[Column], only: str = "") -> str:
+    if part is None:
+        return ""
+
+    def lead(entry: Entry) -> str:
+        peer = best_peer(part, entry) if entry.ours else None
+        return f"**{number(entry.rate / peer.rate)}**" if peer else ""
+
+    entries = [entry for entry in part.entries if only in ("", gpu_table_of(entry.case))]
+    columns = [*columns, SPREAD, CHECK]
+    if not all(entry.ours for entry in entries):
+        columns.insert(1, ("Times the best peer", lead))
+    rows = []
+    for entry in entries:
+        if entry.timed:
+            cells = [cell(entry) for _, cell in columns]
+        else:
+            reason = "not timed" if entry.status == "right" else entry.status
+            cells = [reason, *[""] * (len(columns) - 2), agreement(entry)]
+        rows.append([describe_case(entry), title(entry), *cells])
+    return markdown(["Case", "Contender", *(head for head, _ in columns)], rows)
+
+
+def goals_table(parts: dict[str, Part]) -> str:
+    rows = [
+        [
+            goal.work,
+            f"{number(goal.measured)} {goal.unit}",
+            f"{goal.floor:g}",
+            f"{goal.aim:g}" if goal.aim else "",
+            "yes" if goal.met else "**no**",
+        ]
+        for goal in all_goals(parts)
+    ]
+    return markdown(["Work", "Measured", "Goal", "Aim", "Goal met"], rows)
+
+
+def scaling_table(parts: dict[str, Part]) -> str:
+    entries = timed(parts, "scaling", contender=cases.POINTMILL)
+    if not entries or entries[0].threads != 1:
+        return ""
+    single, rows = entries[0].rate, []
+    for entry in entries:
+        row = [describe_case(entry), number(entry.rate), number(entry.rate / single)]
+        limit = fastest(timed(parts, "scaling", contender=cases.PROCESSES, threads=entry.threads))
+        shares = [number(limit.rate / single), f"{entry.rate / limit.rate:.0%}"] if limit else []
+        rows.append(row + (shares or ["", ""]))
+    heads = "Times 1 thread", "Independent processes, times 1 thread", "Share of that ceiling"
+    return markdown(["Case", RATE[0], *heads], rows)
+
+
+def losses_table(parts: dict[str, Part]) -> str:
+    rows = [
+        [goal.work, f"{number(goal.measured)} {goal.unit}", f"the goal of {goal.floor:g}"]
+        for goal in all_goals(parts)
+        if not goal.met
+    ]
+    for name, part in parts.items():
+        for entry in part.entries:
+            work = f"{name}: {describe_case(entry)}, {title(entry)}"
+            peer = best_peer(part, entry)
+            if entry.status in ("wrong", "failed", "unchecked"):
+                rows.append([work, entry.status, "the check"])
+            elif entry.ours and entry.timed and peer and peer.rate > entry.rate:
+                rows.append([work, f"{number(entry.rate / peer.rate)} times", title(peer)])
+    return markdown(["Work", "Measured", "Falls short of"], rows or [["None in this run", "", ""]])
+
+
+def setting_table(parts: dict[str, Part]) -> str:
+    found: dict[str, dict[str, list[str]]] = {}
+    for name, part in parts.items():
+        for key, value in part.setting.items():
+            found.setdefault(key, {}).setdefault(value, []).append(name)
+    rows = []
+    for key, values in found.items():
+        apart = [f"{value} ({', '.join(names)})" for value, names in values.items()]
+        rows.append([key, "; ".join(apart if len(values) > 1 else values)])
+    times = ", ".join(f"`{name}` {part.seconds:.0f} s" for name, part in parts.items())
+    return markdown(["Item", "Value"], [*rows, ["Time taken", times]])
+
+
+def all_tables(parts: dict[str, Part]) -> dict[str, str]:
+    gpu, whole = parts.get("gpu"), [time_in("s", 1e6), HOST, DEVICE]
+    return {
+        "setting": setting_table(parts),
+        **{
+            name: contest_table(gpu, GPU_COLUMNS, name)
+            for name in ("one-cloud", "many-clouds", "models")
+        },
+        "label": contest_table(parts.get("label"), [*whole[:1], RATE, *whole[1:]]),
+        "first-run": contest_table(parts.get("first-run"), whole),
+        "cpu": contest_table(parts.get("cpu"), CPU_COLUMNS),
+        "scaling": scaling_table(parts),
+        "goals": goals_table(parts),
+        "losses": losses_table(parts),
+    }
