@@ -36,7 +36,7 @@ set(common_headers <algorithm> <cmath> <filesystem> <functional> <map> <memory> 
 target_precompile_headers(pointmill PRIVATE ${common_headers})
 
 include(cmake/embed.cmake)
-embed_device_headers(pointmill src/backend/cuda/device)
+embed_device_headers(pointmill src/backend/cuda/device batch/draw.h)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 if(cli_sources)

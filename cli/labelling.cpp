@@ -7,39 +7,32 @@
 #include "console.h"
 
 namespace pointmill::cli {
-namespace {
 
-/// Mistakes that are quick to find come before the model is compiled.
-std::pair<Engine, Recipe> load_model(const ScanArguments& arguments, const EngineOptions& options) {
+Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
+    : arguments_(arguments), threads_(flags.engine.threads) {
+  // Mistakes that are quick to find come before the model is compiled.
   for (const std::string& file : arguments.scans) {
     if (!Scan::recognises(file)) Scan::read(file);  // Throws the reason.
   }
-  if (!arguments.recipe.empty()) {
-    const Recipe recipe = Recipe::load(arguments.recipe);
-    return {load_engine(arguments.model, options), recipe};
-  }
-  const Engine engine = load_engine(arguments.model, options);
-  const Recipe recipe = Recipe::default_for(engine);
-  tell("note",
-       fmt::format("taking the recipe '{}' for a model with {} inputs and {} classes; "
-                   "--recipe chooses another",
-                   recipe.name(), engine.inputs().front().channels, recipe.classes().size()));
-  return {engine, recipe};
+  if (!arguments.recipe.empty()) recipe_ = Recipe::load(arguments.recipe);
+  engine_ = std::async(load_engine, arguments.model, flags.engine);
+  if (recipe_) return;
+  recipe_ = Recipe::default_for(arguments.model);
+  tell("note", fmt::format("taking the recipe '{}', which fits the model's inputs and its {} "
+                           "classes; --recipe chooses another",
+                           recipe().name(), recipe().classes().size()));
 }
-
-}  // namespace
-
-Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
-    : arguments_(arguments), model_(load_model(arguments, flags.engine)) {}
 
 Labels Labelling::label(const Scan& scan, std::size_t index) const {
   const std::string& file = arguments_.scans[index];
   const std::size_t count = arguments_.scans.size();
   const std::string position = count > 1 ? fmt::format("{}/{} ", index + 1, count) : "";
+  const PreparedScan prepared(recipe(), scan, threads_);
+  const Engine& engine = engine_.get();
   Labels labels;
   {
     ProgressBar bar(position + std::filesystem::path(file).filename().string());
-    labels = label_scan(engine(), recipe(), scan,
+    labels = label_scan(engine, prepared,
                         {arguments_.seed, [&](double fraction) { bar.show(fraction); }});
   }
   tell_each("note: " + file, labels.notes);
@@ -50,8 +43,8 @@ Labels Labelling::label(const Scan& scan, std::size_t index) const {
 void Labelling::print_json(Json::Members results) const {
   results.insert(results.end(), {{"recipe", recipe().name()},
                                  {"seed", arguments_.seed},
-                                 {"device", to_string(engine().device())},
-                                 {"precision", to_string(engine().precision())}});
+                                 {"device", to_string(engine_.get().device())},
+                                 {"precision", to_string(engine_.get().precision())}});
   Json::object(results).print();
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
+#include <future>
+#include <optional>
 
 #include "commands.h"
 #include "json.h"
@@ -9,7 +10,8 @@
 
 namespace pointmill::cli {
 
-/// What `label` and `eval` share: the engine, the recipe, and what they say on the way.
+/// What `label` and `eval` share: the engine, the recipe, and what they say on the way. The
+/// engine loads on a thread of its own, so the first scan is prepared while a GPU starts.
 class Labelling {
  public:
   Labelling(const ScanArguments& arguments, const SharedFlags& flags);
@@ -20,13 +22,13 @@ class Labelling {
   /// Prints `results` as an object, with the settings that they came from.
   void print_json(Json::Members results) const;
 
-  const Recipe& recipe() const { return model_.second; }
+  const Recipe& recipe() const { return *recipe_; }
 
  private:
-  const Engine& engine() const { return model_.first; }
-
   const ScanArguments& arguments_;
-  std::pair<Engine, Recipe> model_;
+  int threads_;
+  std::shared_future<Engine> engine_;
+  std::optional<Recipe> recipe_;
 };
 
 }  // namespace pointmill::cli

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,8 +27,23 @@ struct Labels {
   std::vector<std::string> warnings;     ///< Why the labels may be poor.
 };
 
-/// Tiles the scan, runs the engine and counts the votes, on the engine's number of threads.
-/// One seed gives the same bytes at any thread count.
+/// A scan that is checked against a recipe and sorted into its windows. That needs no engine, so it
+/// can be done while one loads. Immutable: copies share it.
+class PreparedScan {
+ public:
+  /// 0 threads takes every core that the process may use.
+  PreparedScan(const Recipe& recipe, const Scan& scan, int threads = 0);
+
+ private:
+  friend struct detail::ScanAccess;
+  struct Data;
+  std::shared_ptr<const Data> data_;
+};
+
+/// Draws the chunks, runs the engine and counts the votes, all on the engine's device.
+/// One seed gives the same chunks on any device, and the same bytes at any thread count.
+Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOptions& options = {});
+/// Prepares the scan first, on the engine's number of threads.
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
                   const LabelOptions& options = {});
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,6 +31,8 @@ class Recipe {
   static Recipe load(const std::string& name_or_file);
   /// The preset with the model's numbers of inputs and classes. Throws if there is none.
   static Recipe default_for(const Engine& engine);
+  /// The same from the model's file, which is read sooner than an engine is built.
+  static Recipe default_for(const std::filesystem::path& model);
 
   const std::string& name() const;
   /// In the order of the model's scores.

@@ -46,18 +46,46 @@ Field field_of(std::string name, Scalar type, const std::vector<T>& values) {
 
 }  // namespace
 
-Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
-                  const LabelOptions& options) {
-  const RecipeData& data = detail::ScanAccess::data(recipe);
-  check_fit(engine, data);
+struct PreparedScan::Data {
+  Data(Recipe own_recipe, Scan own_scan, ThreadPool& pool)
+      : recipe(std::move(own_recipe)),
+        scan(std::move(own_scan)),
+        tiled(detail::ScanAccess::data(scan), detail::ScanAccess::data(recipe), pool) {}
+
+  Recipe recipe;
+  Scan scan;
+  TiledScan tiled;
+};
+
+PreparedScan::PreparedScan(const Recipe& recipe, const Scan& scan, int threads) {
+  ThreadPool pool(resolve_threads(threads));
+  data_ = std::make_shared<const Data>(recipe, scan, pool);
+}
+
+Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOptions& options) {
+  const TiledScan& tiled = detail::ScanAccess::data(scan).tiled;
+  check_fit(engine, tiled.recipe());
   const detail::EngineState& state = detail::Access::state(engine);
   Context context(engine);
   const Network network{
-      .run = [&](const BatchView& batch) { return std::move(context.run(batch).outputs.front()); },
+      .enqueue =
+          [&](const BatchView& batch, std::span<float> scores, void* stream) {
+            context.enqueue(batch, {&scores, 1}, stream);
+          },
+      // Its warnings are about input that is not finite, which shows in the scores.
+      .check = [&](void* stream) { context.check(stream); },
+      .device = state.device,
       .ignores_duplicates = ignores_duplicate_points(state.program),
       .batch_rows = state.device.kind == DeviceKind::cuda ? gpu_batch_rows : cpu_batch_rows,
       .threads = state.threads};
-  return label_table(detail::ScanAccess::data(scan), data, network, options);
+  return label_tiles(tiled, network, options);
+}
+
+Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
+                  const LabelOptions& options) {
+  check_fit(engine, detail::ScanAccess::data(recipe));
+  return label_scan(engine, PreparedScan(recipe, scan, detail::Access::state(engine).threads),
+                    options);
 }
 
 bool is_label_format(const std::filesystem::path& path) {

@@ -1,3 +1,6 @@
+#include <future>
+
+#include "backend/cuda/cuda.h"
 #include "engine/build.h"
 #include "import/import.h"
 #include "pointmill/engine.h"
@@ -6,6 +9,12 @@
 namespace pointmill {
 
 Engine Engine::load(const std::filesystem::path& model, const EngineOptions& options) {
+  // Starting a GPU takes longer than all the rest, so it begins at once. If it fails, building the
+  // engine tries again and reports why.
+  std::future<void> starting;
+  if (options.device.kind == DeviceKind::automatic || options.device.kind == DeviceKind::cuda) {
+    starting = std::async(cuda::require_usable, options.device.index);
+  }
   return build_engine(import_model(model), options);
 }
 

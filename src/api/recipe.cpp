@@ -2,17 +2,13 @@
 
 #include "api/scan_access.h"
 #include "base/fail.h"
+#include "import/import.h"
 #include "pointmill/engine.h"
 
 namespace pointmill {
+namespace {
 
-Recipe Recipe::load(const std::string& name_or_file) {
-  return detail::ScanAccess::wrap<Recipe>(load_recipe(name_or_file));
-}
-
-Recipe Recipe::default_for(const Engine& engine) {
-  const int inputs = engine.inputs().front().channels;
-  const int classes = engine.outputs().front().channels;
+Recipe preset_for(int inputs, int classes) {
   for (RecipeData& preset : preset_recipes()) {
     if (std::ssize(preset.features) == inputs && std::ssize(preset.classes) == classes) {
       return detail::ScanAccess::wrap<Recipe>(std::move(preset));
@@ -22,6 +18,22 @@ Recipe Recipe::default_for(const Engine& engine) {
       "no preset recipe fits a model with {} inputs and {} classes; describe its features, tiling "
       "and classes in a JSON file (see docs/recipes.md), and pass that with --recipe",
       inputs, classes);
+}
+
+}  // namespace
+
+Recipe Recipe::load(const std::string& name_or_file) {
+  return detail::ScanAccess::wrap<Recipe>(load_recipe(name_or_file));
+}
+
+Recipe Recipe::default_for(const Engine& engine) {
+  return preset_for(engine.inputs().front().channels, engine.outputs().front().channels);
+}
+
+Recipe Recipe::default_for(const std::filesystem::path& model) {
+  const Program program = import_model(model);
+  return preset_for(program[program.inputs.front()].channels,
+                    program[program.outputs.front().value].channels);
 }
 
 const std::string& Recipe::name() const { return data_->name; }

@@ -68,18 +68,21 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine) {
 
 }  // namespace
 
-Engine build_engine(const Program& program, const EngineOptions& options) {
-  if (options.threads < 0 || options.threads > max_threads) {
-    fail("{} threads were asked for; choose 1 to {}, or 0 for every core", options.threads,
-         max_threads);
+int resolve_threads(int threads) {
+  if (threads < 0 || threads > max_threads) {
+    fail("{} threads were asked for; choose 1 to {}, or 0 for every core", threads, max_threads);
   }
+  return threads == 0 ? available_threads() : threads;
+}
+
+Engine build_engine(const Program& program, const EngineOptions& options) {
   auto engine = std::make_shared<detail::EngineState>();
+  engine->threads = resolve_threads(options.threads);
   engine->program = optimize(program, options.skipped_passes).program;
   engine->inputs = input_ports(program);
   engine->outputs = output_ports(program);
   engine->device = resolve(options.device, engine->notes);
   engine->precision = resolve(options.precision, engine->device);
-  engine->threads = options.threads == 0 ? available_threads() : options.threads;
   engine->executable = compile(*engine);
   engine->hardware = engine->executable->hardware();
   return detail::Access::wrap(std::move(engine));

@@ -34,6 +34,9 @@ struct detail::Access {
   }
 };
 
+/// Checks a count that a user gave. 0 stands for every core.
+int resolve_threads(int threads);
+
 Engine build_engine(const Program& program, const EngineOptions& options);
 ModelReport inspect_program(const Program& program, const EngineOptions& options);
 

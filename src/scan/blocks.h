@@ -24,4 +24,12 @@ void for_each_block(ThreadPool& pool, std::int64_t points, const Task& task) {
   });
 }
 
+/// The same for a few blocks' worth of points, which would leave threads idle.
+template <typename Task>
+void for_each_strip(ThreadPool& pool, std::int64_t points, const Task& task) {
+  pool.for_each(divide_up(points, strip_points), [&](std::int64_t strip, int /*thread*/) {
+    task(strip * strip_points, std::min(points, (strip + 1) * strip_points));
+  });
+}
+
 }  // namespace pointmill

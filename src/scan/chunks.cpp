@@ -23,9 +23,8 @@ void ChunkDrawer::count_copies(unsigned stream) {
   for (const Member& member : members_) keys_.push_back(draw::repeat_key(stream, member.index));
   const auto threshold = keys_.begin() + slots % size;
   std::ranges::nth_element(keys_, threshold);
-  const auto each = static_cast<std::uint32_t>(slots / size);
   for (Member& member : members_) {
-    member.copies = each + (draw::repeat_key(stream, member.index) < *threshold ? 1 : 0);
+    member.copies = draw::copies(stream, member.index, slots, size, *threshold);
   }
 }
 

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "batch/draw.h"
 #include "formats/point_table.h"
 #include "recipe/recipe.h"
-#include "scan/draw.h"
 #include "scan/survey.h"
 
 namespace pointmill {
@@ -17,6 +17,8 @@ namespace pointmill {
 struct Places {
   std::uint32_t first = 0;
   std::uint32_t last = 0;  ///< One past the end.
+
+  std::uint32_t size() const { return last - first; }
 };
 
 struct Window {

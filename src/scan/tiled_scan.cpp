@@ -14,8 +14,8 @@ namespace pointmill {
 using Kind = Feature::Kind;
 
 TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool)
-    : recipe_(recipe) {
-  find_fields(table);
+    : table_(table), recipe_(recipe) {
+  find_fields();
   survey_ = survey_fields(fields_, table.size, pool);
   if (table.size == 0) warnings_.emplace_back("it has no points");
   if (const std::int64_t lost = table.size - std::ssize(survey_.rows); lost > 0) {
@@ -31,16 +31,16 @@ TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPo
   } catch (const Error& error) {
     fail("cannot label '{}': {}", table.name, error.what());
   }
-  compute_features(pool);
 }
 
-void TiledScan::find_fields(const PointTable& table) {
-  fields_ = coordinates_of(table);
+void TiledScan::find_fields() {
+  fields_ = coordinates_of(table_);
   const std::string purpose = fmt::format("the recipe '{}' needs", recipe_.name);
   for (const Feature& feature : recipe_.features) {
     const bool named = !feature.field.empty();
     field_of_.push_back(named ? static_cast<int>(fields_.size()) : feature.axis);
-    if (named) fields_.push_back(table.require(feature.field, purpose));
+    if (named) fields_.push_back(table_.require(feature.field, purpose));
+    centred_axes_.push_back(feature.kind == Kind::centred ? feature.axis : -1);
   }
 }
 
@@ -103,21 +103,21 @@ void TiledScan::check_windows() {
   }
 }
 
-void TiledScan::compute_features(ThreadPool& pool) {
-  for (int channel = 0; channel < std::ssize(field_of_); ++channel) {
-    if (recipe_.features[channel].kind != Kind::centred) fixed_channels_.push_back(channel);
-  }
-  const std::int64_t points = std::ssize(grid_.order);
-  positions_.resize(points);
-  fixed_features_.resize(points * fixed_channels_.size());
-  for_each_block(pool, points, [&](std::int64_t /*block*/, std::int64_t first, std::int64_t last) {
-    for (; first < last; first += strip_points) {
-      compute_strip(first, std::min(strip_points, last - first));
-    }
+Position TiledScan::centre_of(const Window& window) const {
+  return {draw::window_centre(grid_.axes[0], window.column),
+          draw::window_centre(grid_.axes[1], window.row)};
+}
+
+void TiledScan::describe(Places places, Position* positions, float* features,
+                         ThreadPool& pool) const {
+  for_each_strip(pool, places.size(), [&](std::int64_t first, std::int64_t last) {
+    describe_strip(places.first + first, last - first, positions + first,
+                   features + first * field_of_.size());
   });
 }
 
-void TiledScan::compute_strip(std::int64_t first, std::int64_t count) {
+void TiledScan::describe_strip(std::int64_t first, std::int64_t count, Position* positions,
+                               float* features) const {
   std::array<std::uint32_t, strip_points> rows{};
   for (std::int64_t point = 0; point < count; ++point) rows[point] = table_row(first + point);
   std::array<double, strip_points> values{};
@@ -127,39 +127,20 @@ void TiledScan::compute_strip(std::int64_t first, std::int64_t count) {
   for (int axis = 0; axis < 2; ++axis) {
     gather(axis);
     for (std::int64_t point = 0; point < count; ++point) {
-      positions_[first + point][axis] = values[point] - survey_.bounds[axis].min;
+      positions[point][axis] = values[point] - survey_.bounds[axis].min;
     }
   }
-  const std::size_t stride = fixed_channels_.size();
-  for (float* to = fixed_features_.data() + first * stride; const int channel : fixed_channels_) {
-    gather(field_of_[channel]);
+  const std::size_t channels = field_of_.size();
+  for (std::size_t channel = 0; channel < channels; ++channel) {
     const Kind kind = recipe_.features[channel].kind;
+    if (kind == Kind::centred) continue;
+    gather(field_of_[channel]);
     const Bounds& bounds = survey_.bounds[field_of_[channel]];
     const double origin = kind == Kind::position || kind == Kind::scaled ? bounds.min : 0;
     const double range =
         kind == Kind::scaled ? bounds.extent() : (kind == Kind::colour ? colour_range_ : 1);
     for (std::int64_t point = 0; point < count; ++point) {
-      to[point * stride] = draw::scaled(values[point] - origin, range);
-    }
-    ++to;
-  }
-}
-
-void TiledScan::write_features(const Chunk& chunk, float* features) const {
-  const std::size_t channels = field_of_.size();
-  for (float* to = features; const Row& row : chunk.rows) {
-    const float* fixed = fixed_features_.data() + row.place * fixed_channels_.size();
-    for (const int channel : fixed_channels_) to[channel] = *fixed++;
-    to += channels;
-  }
-  for (std::size_t channel = 0; channel < channels; ++channel) {
-    if (recipe_.features[channel].kind != Kind::centred) continue;
-    const int axis = recipe_.features[channel].axis;
-    const double centre =
-        draw::window_centre(grid_.axes[axis], axis == 0 ? chunk.window->column : chunk.window->row);
-    for (std::size_t row = 0; row < chunk.rows.size(); ++row) {
-      features[row * channels + channel] =
-          draw::centred(positions_[chunk.rows[row].place][axis], centre);
+      features[point * channels + channel] = draw::scaled(values[point] - origin, range);
     }
   }
 }

@@ -5,11 +5,13 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
-#include <random>
+#include <stdexcept>
 #include <tuple>
 
-#include "scan/draw.h"
+#include "batch/draw.h"
+#include "scan/rooms.h"
 #include "support/files.h"
+#include "support/targets.h"
 
 namespace pointmill::test {
 namespace {
@@ -19,61 +21,27 @@ using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-using Point = std::array<double, 6>;
-using Points = std::vector<Point>;
-constexpr int channels = 9;
 constexpr int classes = 13;
 
-RecipeData small_recipe() {
-  RecipeData recipe = load_recipe("s3dis");
-  recipe.tiling.chunk = 32;
-  return recipe;
-}
-
-/// Dense at one end and sparse at the other. Coordinates are multiples of 1/1024, so that many lie
-/// on the edges of windows, and moving them is exact.
-Points room(int count) {
-  std::mt19937 random(5);
-  const auto below = [&](unsigned bound) { return static_cast<double>(random() % bound); };
-  Points points(count);
-  for (Point& point : points) {
-    const double x = std::floor(std::pow(below(1000) / 1000, 4) * 4500);
-    point = {x / 1024, below(2300) / 1024, below(3000) / 1024, below(256), below(256), below(256)};
-  }
-  return points;
-}
-
-/// Like a real network, it gives a point scores that depend on the maxima over its chunk.
 std::vector<float> pooling_network(const BatchView& batch) {
-  std::vector<float> scores;
-  for (std::int64_t first = 0; const std::int64_t last : batch.offset) {
-    const auto cloud = batch.points.subspan(first * channels, (last - first) * channels);
-    std::array<float, channels> highest{};
-    for (std::size_t index = 0; index < cloud.size(); ++index) {
-      highest[index % channels] = std::max(highest[index % channels], cloud[index]);
-    }
-    for (std::size_t row = 0; row < cloud.size(); row += channels) {
-      const float mixed = std::inner_product(highest.begin(), highest.end(), &cloud[row], 9.0F);
-      for (int index = 0; index < classes; ++index) {
-        scores.push_back(static_cast<int>(mixed * 20) % classes == index ? 1 : 0);
-      }
-    }
-    first = last;
-  }
-  return scores;
+  return pooling_scores(batch, classes);
 }
 
-const Network usual{pooling_network, true, 5000, 2};
+const HostNetwork usual{pooling_network};
 
-Labels label(const Points& points, const Network& network = usual, std::uint64_t seed = 0,
-             const RecipeData& recipe = small_recipe()) {
-  PointTable table{.name = "room", .size = std::ssize(points)};
-  for (const char* name : {"x", "y", "z", "red", "green", "blue"}) {
-    const char* data = reinterpret_cast<const char*>(points.data()) + 8 * table.fields.size();
-    table.fields.push_back({name, Scalar::float64, data, sizeof(Point)});
+class Labeller : public TargetTest {
+ protected:
+  static Labels label(const Points& points, const HostNetwork& network = usual,
+                      std::uint64_t seed = 0, const RecipeData& recipe = small_recipe()) {
+    return label_points(options().device, points, network, recipe, {.seed = seed});
   }
-  return label_table(table, recipe, network, {.seed = seed});
-}
+};
+
+// The networks here are the tests' own, so one precision will do.
+INSTANTIATE_TEST_SUITE_P(On, Labeller,
+                         testing::Values(Target{"cpu", {{DeviceKind::cpu}}},
+                                         Target{"cuda", {{DeviceKind::cuda}}}),
+                         testing::PrintToStringParamName());
 
 /// The documented procedure, with no binning, no merging and a general sort.
 class PlainProcedure {
@@ -152,12 +120,7 @@ class PlainProcedure {
   std::vector<std::array<double, classes>> votes_;
 };
 
-void expect_equal(const Labels& actual, const Labels& expected) {
-  EXPECT_EQ(actual.prediction, expected.prediction);
-  EXPECT_EQ(actual.confidence, expected.confidence);
-}
-
-TEST(Labeller, EqualsThePlainProcedureWithAndWithoutShortcuts) {
+TEST_P(Labeller, EqualsThePlainProcedureWithAndWithoutShortcuts) {
   const Points points = room(500);
   const std::uint64_t seed = 0x100000007;
   const Labels expected = PlainProcedure(points, seed).labels();
@@ -169,7 +132,7 @@ TEST(Labeller, EqualsThePlainProcedureWithAndWithoutShortcuts) {
   EXPECT_NE(label(points, usual, 7).prediction, expected.prediction);
 }
 
-TEST(Labeller, SendsNoDuplicatesToANetworkThatIgnoresThem) {
+TEST_P(Labeller, SendsNoDuplicatesToANetworkThatIgnoresThem) {
   std::vector<std::int64_t> sizes;
   const auto counting = [&](const BatchView& batch) {
     std::adjacent_difference(batch.offset.begin(), batch.offset.end(), std::back_inserter(sizes));
@@ -181,7 +144,7 @@ TEST(Labeller, SendsNoDuplicatesToANetworkThatIgnoresThem) {
   EXPECT_THAT(sizes, ElementsAre(2, 32, 32, 32));
 }
 
-TEST(Labeller, KeepsBatchesWithinTheLimitEvenForOneCrowdedWindow) {
+TEST_P(Labeller, KeepsBatchesWithinTheLimitEvenForOneCrowdedWindow) {
   Points points = room(5000);
   for (Point& point : points) point[0] = point[1] = 0;
   RecipeData recipe = small_recipe();
@@ -193,7 +156,7 @@ TEST(Labeller, KeepsBatchesWithinTheLimitEvenForOneCrowdedWindow) {
   EXPECT_THAT(label(points, {checking, true, 1000, 2}, 0, recipe).prediction, Each(testing::Ge(0)));
 }
 
-TEST(Labeller, GivesTheSameBytesAtAnyThreadCount) {
+TEST_P(Labeller, GivesTheSameBytesAtAnyThreadCount) {
   const Points points = room(70'000);  // Enough for the sort to be split between threads.
   RecipeData recipe = small_recipe();
   recipe.tiling = {1, 1, 0, 512};
@@ -202,7 +165,7 @@ TEST(Labeller, GivesTheSameBytesAtAnyThreadCount) {
                label(points, {pooling_network, true, 20'000, 1}, 0, recipe));
 }
 
-TEST(Labeller, NonFinitePointsChangeNothingElse) {
+TEST_P(Labeller, NonFinitePointsChangeNothingElse) {
   Points points = room(300);
   Labels expected = label(points);
   constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -216,13 +179,13 @@ TEST(Labeller, NonFinitePointsChangeNothingElse) {
   EXPECT_THAT(labels.warnings, ElementsAre(HasSubstr("3 of its 303")));
 }
 
-TEST(Labeller, MapCoordinatesGiveTheSameLabels) {
+TEST_P(Labeller, MapCoordinatesGiveTheSameLabels) {
   Points moved = room(300);
   for (Point& point : moved) point[1] += 5'400'000;
   expect_equal(label(moved), label(room(300)));
 }
 
-TEST(Labeller, DegenerateScansGiveFiniteFeatures) {
+TEST_P(Labeller, DegenerateScansGiveFiniteFeatures) {
   const auto checking = [](const BatchView& batch) {
     EXPECT_TRUE(
         std::ranges::all_of(batch.points, [](float value) { return std::isfinite(value); }));
@@ -236,7 +199,7 @@ TEST(Labeller, DegenerateScansGiveFiniteFeatures) {
   EXPECT_THAT(label({{std::nan("")}}).prediction, ElementsAre(-1));
 }
 
-TEST(Labeller, EveryPointIsInAWindowEvenWithNoOverlap) {
+TEST_P(Labeller, EveryPointIsInAWindowEvenWithNoOverlap) {
   RecipeData recipe = small_recipe();
   recipe.tiling = {0.1, 0.1, 0, 4};
   Points points;
@@ -244,7 +207,7 @@ TEST(Labeller, EveryPointIsInAWindowEvenWithNoOverlap) {
   EXPECT_THAT(label(points, usual, 0, recipe).confidence, Each(testing::Gt(0)));
 }
 
-TEST(Labeller, EmptySpaceCostsNothing) {
+TEST_P(Labeller, EmptySpaceCostsNothing) {
   Points points = room(300);
   points.push_back({1e8, -1e8, 0});
   const Labels labels = label(points);
@@ -254,19 +217,53 @@ TEST(Labeller, EmptySpaceCostsNothing) {
   EXPECT_THAT([&] { label(points); }, fails_with("stray points"));
 }
 
-TEST(Labeller, RefusesMillimetresTakenForMetres) {
+TEST_P(Labeller, RefusesMillimetresTakenForMetres) {
   Points points = room(5000);
   for (Point& point : points) point = {point[0] * 1000, point[1] * 1000, 0, 200, 0, 0};
   EXPECT_THAT([&] { label(points, usual, 0, load_recipe("s3dis")); }, fails_with("units"));
 }
 
-TEST(Labeller, NonFiniteScoresAreAnError) {
+TEST_P(Labeller, NonFiniteScoresAreAnError) {
   const auto spoilt = [](const BatchView& batch) {
     std::vector<float> scores = pooling_network(batch);
     scores.back() = std::nanf("");
     return scores;
   };
   EXPECT_THAT([&] { label(room(50), {spoilt, true, 5000, 2}); }, fails_with("not finite"));
+}
+
+TEST_P(Labeller, ProgressRisesToOneAndThrowingFromItCancels) {
+  int batches = 0;
+  const HostNetwork counting{[&](const BatchView& batch) {
+    ++batches;
+    return pooling_network(batch);
+  }};
+  const auto label_with = [&](const std::function<void(double)>& progress) {
+    label_points(options().device, room(500), counting, small_recipe(), {.progress = progress});
+  };
+  std::vector<double> shares;
+  label_with([&](double share) { shares.push_back(share); });
+  ASSERT_GT(batches, 2);
+  ASSERT_EQ(shares.size(), batches);
+  EXPECT_EQ(std::ranges::adjacent_find(shares, std::greater_equal()), shares.end());
+  EXPECT_EQ(shares.back(), 1);
+  batches = 0;
+  EXPECT_THROW(label_with([](double /*share*/) { throw std::range_error("enough"); }),
+               std::range_error);
+  EXPECT_EQ(batches, 1);
+}
+
+TEST(Schedule, BandDoesNotGrowWithTheLengthOfTheScan) {
+  const auto band_of = [](std::uint32_t windows) {
+    Grid grid;
+    for (std::uint32_t row = 0; row < windows; ++row) {
+      grid.windows.push_back({0, static_cast<int>(row), 200, {{row * 100, row * 100 + 200}}});
+    }
+    return Schedule(grid, load_recipe("s3dis"), true, 1024).band();
+  };
+  // Two rounds of four windows each, which overlap by half.
+  EXPECT_EQ(band_of(20), 900);
+  EXPECT_EQ(band_of(2000), 900);
 }
 
 TEST(Draw, KeysAreUniformAndIndependentBetweenStreams) {

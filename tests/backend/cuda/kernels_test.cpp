@@ -7,6 +7,7 @@
 #include "backend/cuda/generate/generate.h"
 #include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/compiler.h"
+#include "backend/cuda/scan_kernels.h"
 #include "base/thread_pool.h"
 #include "import/import.h"
 #include "program/analysis.h"
@@ -102,6 +103,17 @@ TEST_F(Kernels, ExampleModelFitsEveryOtherCard) {
     SCOPED_TRACE(capability);
     if (capability >= 100 && compiler_version() < 12080) continue;
     expect_all_sound(example_model(), {{capability, kilobytes * kilobyte, false}, Precision::fp16});
+  }
+}
+
+TEST_F(Kernels, ScanKernelsHaveNoSpillsOnAnyCard) {
+  for (const int capability : {80, 86, 87, 89, 90, 100, 120}) {
+    SCOPED_TRACE(capability);
+    if (capability >= 100 && compiler_version() < 12080) continue;
+    const Compiled compiled =
+        compile_source(scan_kernels_source, {capability, 0, capability == 90});
+    EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
+    EXPECT_THAT(compiled.log, Not(testing::ContainsRegex("[1-9][0-9]* bytes spill")));
   }
 }
 

@@ -143,6 +143,10 @@ void copy(void* to, const void* from, std::size_t bytes, Handle stream) {
   if (bytes > 0) check(driver().copy(to, from, bytes, stream), "copy to or from the GPU");
 }
 
+void clear(void* memory, std::size_t bytes, Handle stream) {
+  check(driver().fill(memory, 0, bytes, stream), "clear memory on the GPU");
+}
+
 void synchronize(Handle stream) { check(driver().synchronize(stream), "finish work on the GPU"); }
 
 }  // namespace pointmill::cuda

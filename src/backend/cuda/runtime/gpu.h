@@ -67,6 +67,8 @@ class DeviceMemory {
 
 /// Starts a copy in any direction.
 void copy(void* to, const void* from, std::size_t bytes, Handle stream);
+/// Starts to fill device memory with zeros.
+void clear(void* memory, std::size_t bytes, Handle stream);
 void synchronize(Handle stream);
 
 }  // namespace pointmill::cuda

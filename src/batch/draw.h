@@ -1,7 +1,8 @@
 #pragma once
 
-// The arithmetic that decides which points share a chunk, and what the model sees of them. Every
-// device must get the same bits from it, so it includes nothing and NVRTC can compile it.
+// The arithmetic that decides which points share a chunk, what the model sees of them, and which
+// class wins. Every device must get the same bits from it, so it includes nothing and NVRTC can
+// compile it.
 
 #ifdef __CUDACC__
 #define POINTMILL_ANY_DEVICE __host__ __device__ inline
@@ -34,6 +35,13 @@ POINTMILL_ANY_DEVICE unsigned stream(unsigned long long seed, unsigned vote, uns
 /// It is a bijection of `index`, so there are no ties.
 POINTMILL_ANY_DEVICE unsigned repeat_key(unsigned stream, unsigned index) {
   return mix(mix(index) ^ stream);
+}
+
+/// How often a point is in a vote of its window. `threshold` is the repeat key that has
+/// `slots % members` of the window's keys below it.
+POINTMILL_ANY_DEVICE unsigned copies(unsigned stream, unsigned index, unsigned slots,
+                                     unsigned members, unsigned threshold) {
+  return slots / members + (repeat_key(stream, index) < threshold ? 1 : 0);
 }
 
 /// A window's slots are ordered by (this key, `index`, `copy`), and then cut into chunks.
@@ -79,6 +87,40 @@ POINTMILL_ANY_DEVICE float centred(double position, double centre) {
 /// A flat scan gives 0.
 POINTMILL_ANY_DEVICE float scaled(double value, double range) {
   return range > 0 ? static_cast<float>(value / range) : 0.0F;
+}
+
+/// The class of the highest score, the lowest among equals. -1 if any score is not finite.
+POINTMILL_ANY_DEVICE int choice(const float* scores, int classes) {
+  int best = 0;
+  float highest = scores[0];
+  bool finite = true;
+  for (int index = 0; index < classes; ++index) {
+    const float score = scores[index];
+    finite &= score * 0 == 0;
+    best = score > highest ? index : best;
+    highest = score > highest ? score : highest;
+  }
+  return finite ? best : -1;
+}
+
+struct Verdict {
+  int prediction;
+  float confidence;
+};
+
+/// The class with the most votes, the lowest among equals. It leaves the counts at zero.
+POINTMILL_ANY_DEVICE Verdict take_verdict(unsigned* counts, int classes) {
+  int best = 0;
+  unsigned most = 0;
+  unsigned total = 0;
+  for (int index = 0; index < classes; ++index) {
+    const unsigned count = counts[index];
+    counts[index] = 0;
+    total += count;
+    best = count > most ? index : best;
+    most = count > most ? count : most;
+  }
+  return {best, scaled(most, total)};
 }
 
 }  // namespace pointmill::draw

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "scan/voter.h"
+
+namespace pointmill {
+
+/// Works in host memory, and has finished a batch when `start` returns.
+std::unique_ptr<Voter> make_host_voter(const Election& election);
+
+}  // namespace pointmill

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "batch/draw.h"
+#include "pointmill/engine.h"
+#include "scan/schedule.h"
+#include "scan/tiled_scan.h"
+
+namespace pointmill {
+
+/// A per-point classifier, and how to feed it.
+struct Network {
+  /// Starts to write a row of scores for each row of features. All are in the memory of `device`.
+  std::function<void(const BatchView&, std::span<float> scores, void* stream)> enqueue;
+  /// Throws if anything that was enqueued went wrong.
+  std::function<void(void* stream)> check;
+  Device device;
+  bool ignores_duplicates = false;
+  std::int64_t batch_rows = 0;  ///< A batch has no more, unless it is a single chunk.
+  int threads = 1;              ///< For the work on the host.
+};
+
+/// What a voter works with. All of it outlives the voter.
+struct Election {
+  const TiledScan& scan;
+  const Schedule& schedule;
+  const Network& network;
+  std::uint64_t seed;
+  ThreadPool& pool;
+};
+
+/// The steps of labelling, on one kind of device. A voter holds points and their votes in a ring of
+/// `Schedule::band` entries, each place at its remainder.
+///
+/// `admit` and `settle` take places that do not wrap around the ring. They may come between `start`
+/// and `finish`, for places that the batch does not touch.
+class Voter {
+ public:
+  virtual ~Voter() = default;
+
+  /// Makes points ready to be drawn.
+  virtual void admit(Places places) = 0;
+
+  /// Replaces the chunks with those of `jobs`, and returns how many rows each has.
+  virtual std::span<const std::uint32_t> draw(std::span<const Job> jobs) = 0;
+
+  /// Starts a batch of the chunks from `first` on, one for each entry of `offset`: it makes their
+  /// features, runs the network and counts the votes. `offset` lasts until `finish`.
+  virtual void start(std::size_t first, std::span<const std::int64_t> offset) = 0;
+
+  /// Waits for the batch. If scores were not finite, it returns the first place of the first chunk
+  /// that had any.
+  virtual std::optional<std::uint32_t> finish() = 0;
+
+  /// Turns the votes of points into verdicts, and forgets them.
+  virtual void settle(Places places, draw::Verdict* verdicts) = 0;
+};
+
+}  // namespace pointmill
