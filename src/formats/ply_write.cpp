@@ -4,6 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "base/fail.h"
+#include "base/thread_pool.h"
 #include "formats/ply.h"
 #include "formats/ply_rows.h"
 
@@ -107,12 +108,29 @@ class Vertices {
   std::deque<std::vector<double>> converted_;
 };
 
-/// Spoils `bytes`.
-void write_rows(AtomicFile& file, PlyEncoding encoding, const PlyElement& element,
-                std::string& bytes) {
-  if (encoding == PlyEncoding::ascii) return file.write(format_ascii_rows(element, bytes));
+/// Turns little-endian rows into those of the file.
+void encode_rows(PlyEncoding encoding, const PlyElement& element, std::string& bytes) {
+  if (encoding == PlyEncoding::ascii) bytes = format_ascii_rows(element, bytes);
   if (encoding == PlyEncoding::binary_big_endian) swap_rows(element, bytes, false);
-  file.write(bytes);
+}
+
+/// A file takes one write at a time, so a second thread makes the next block meanwhile.
+void write_vertices(AtomicFile& file, PlyEncoding encoding, const Vertices& vertices) {
+  const std::int64_t rows = vertices.element().rows;
+  PlyElement block = vertices.element();
+  std::string ready;
+  std::string next;
+  ThreadPool pool(rows > block_rows ? 2 : 1);
+  for (std::int64_t first = 0; first < rows; first += block_rows) {
+    pool.for_each(2, [&](std::int64_t task, int /*thread*/) {
+      if (task == 0) return file.write(ready);
+      block.rows = std::min(block_rows, rows - first);
+      vertices.gather(first, first + block.rows, next);
+      encode_rows(encoding, block, next);
+    });
+    ready.swap(next);
+  }
+  file.write(ready);
 }
 
 }  // namespace
@@ -126,19 +144,14 @@ void write_ply(const std::filesystem::path& path, const PointTable& table,
 
   AtomicFile file(path);
   file.write(format_ply_header(header));
-  std::string bytes;
   for (std::size_t index = 0; index < header.elements.size(); ++index) {
-    PlyElement& element = header.elements[index];
-    if (index != vertex) {
-      bytes = table.ply->rows[index];
-      write_rows(file, header.encoding, element, bytes);
+    if (index == vertex) {
+      write_vertices(file, header.encoding, vertices);
       continue;
     }
-    for (std::int64_t first = 0; first < table.size; first += block_rows) {
-      element.rows = std::min(block_rows, table.size - first);
-      vertices.gather(first, first + element.rows, bytes);
-      write_rows(file, header.encoding, element, bytes);
-    }
+    std::string bytes(table.ply->rows[index]);
+    encode_rows(header.encoding, header.elements[index], bytes);
+    file.write(bytes);
   }
   file.commit();
 }
