@@ -56,6 +56,14 @@ std::vector<double> decode(const StoredTensor& tensor, std::string_view raw) {
   const std::size_t width = size_in_bytes(tensor.type);
   require_count(tensor, static_cast<double>(raw.size()) / static_cast<double>(width));
   std::vector<double> values(raw.size() / width);
+  if (tensor.type == DataType::float32) {  // Nearly all weights, so it has a loop of its own.
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      float value = 0;
+      std::memcpy(&value, raw.data() + index * sizeof value, sizeof value);
+      values[index] = value;
+    }
+    return values;
+  }
   for (std::size_t index = 0; index < values.size(); ++index) {
     std::uint64_t bits = 0;
     std::memcpy(&bits, raw.data() + index * width, width);

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/large_vector.h"
 #include "scan/blocks.h"
 
 namespace pointmill {
@@ -147,14 +148,14 @@ Grid make_grid(std::span<const Field> fields, const Survey& survey, const Tiling
   // A stable counting sort, so the order is the same for any number of parts.
   const std::int64_t points = std::ssize(survey.rows);
   std::vector<Part> parts(std::min<std::int64_t>(pool.threads(), count_blocks(points)));
-  std::vector<std::uint32_t> cell_of(points);
+  std::vector<std::uint32_t> cell_of = large_vector<std::uint32_t>(points);
   pool.for_each(std::ssize(parts), [&](std::int64_t number, int /*thread*/) {
     const std::int64_t count = std::ssize(parts);
     parts[number] = {points * number / count, points * (number + 1) / count};
     find_cells(grid, fields, survey, parts[number], cell_of);
   });
   grid.windows = find_windows(place_cells(parts));
-  grid.order.resize(points);
+  grid.order = large_vector<std::uint32_t>(points);
   pool.for_each(std::ssize(parts), [&](std::int64_t number, int /*thread*/) {
     Part& part = parts[number];
     for (std::int64_t index = part.first; index < part.last; ++index) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/large_vector.h"
 #include "scan/blocks.h"
 #include "scan/gpu_voter.h"
 #include "scan/host_voter.h"
@@ -25,8 +26,8 @@ class Labeller {
         options_(options),
         pool_(network.threads),
         schedule_(scan.grid(), scan.recipe(), network.ignores_duplicates, network.batch_rows),
-        labels_{std::vector<std::int32_t>(scan.table().size, -1),
-                std::vector<float>(scan.table().size), scan.notes(), scan.warnings()} {}
+        labels_{large_vector<std::int32_t>(scan.table().size, -1),
+                large_vector<float>(scan.table().size), scan.notes(), scan.warnings()} {}
 
   Labels label() && {
     const std::vector<Round>& rounds = schedule_.rounds();
@@ -54,8 +55,8 @@ class Labeller {
       std::partial_sum(offset_.begin(), offset_.end(), offset_.begin());
       voter_->start(first, offset_);
       // A GPU is busy now, so the host's share of the work costs no time.
-      settle_up_to(round.places.first);
       admit_up_to(next.places.last);
+      settle_up_to(round.places.first);
       if (const std::optional<std::uint32_t> place = voter_->finish()) fail_scores(*place);
       report(done_ + round.work * last / count);
     }

@@ -30,7 +30,12 @@ Schedule::Schedule(const Grid& grid, const RecipeData& recipe, bool ignores_dupl
       batch_rows_ = std::max(batch_rows_, std::min(round.work, batch_rows));
     }
   }
-  find_band();
+  widen_places();
+  smooth_places();
+  for (Places before; const Round& round : rounds_) {
+    band_ = std::max(band_, round.places.last - before.first);
+    before = round.places;
+  }
 }
 
 std::vector<Job> Schedule::jobs_of(const Round& round) const {
@@ -53,15 +58,33 @@ std::int64_t Schedule::cost(const Window& window) const {
   return divide_up(window.size, chunk) * std::max(chunk, least_cloud_rows);
 }
 
-void Schedule::find_band() {
+/// Makes both ends of the places rise from round to round.
+void Schedule::widen_places() {
   for (std::size_t index = rounds_.size(); index-- > 1;) {
     std::uint32_t& first = rounds_[index - 1].places.first;
     first = std::min(first, rounds_[index].places.first);
   }
-  for (Places before; Round & round : rounds_) {
-    round.places.last = std::max(round.places.last, before.last);
-    band_ = std::max(band_, round.places.last - before.first);
-    before = round.places;
+  for (std::size_t index = 1; index < rounds_.size(); ++index) {
+    std::uint32_t& last = rounds_[index].places.last;
+    last = std::max(last, rounds_[index - 1].places.last);
+  }
+}
+
+/// A new row of windows brings in more points at once than the host can handle behind one batch. So
+/// points come a little early and leave a little late, a part with each round.
+void Schedule::smooth_places() {
+  constexpr std::int64_t spread = 4;
+  const std::vector<Round> exact = rounds_;
+  const std::int64_t count = std::ssize(exact);
+  for (std::int64_t index = 0; index < count; ++index) {
+    std::int64_t firsts = 0;
+    std::int64_t lasts = 0;
+    for (std::int64_t distance = 0; distance < spread; ++distance) {
+      firsts += exact[std::max<std::int64_t>(index - distance, 0)].places.first;
+      lasts += exact[std::min(index + distance, count - 1)].places.last;
+    }
+    rounds_[index].places = {static_cast<std::uint32_t>(firsts / spread),
+                             static_cast<std::uint32_t>(lasts / spread)};
   }
 }
 

@@ -21,7 +21,7 @@ struct Round {
   Job first;
   int jobs = 0;
   std::int64_t work = 0;  ///< No less than the rows of its chunks.
-  /// Later rounds touch no place before these, and earlier ones no place after them.
+  /// This round and later ones touch no place before these; it and earlier ones, none after.
   Places places;
 };
 
@@ -43,7 +43,8 @@ class Schedule {
  private:
   bool runs_once(const Window& window) const;
   std::int64_t cost(const Window& window) const;
-  void find_band();
+  void widen_places();
+  void smooth_places();
 
   const RecipeData& recipe_;
   bool ignores_duplicates_;

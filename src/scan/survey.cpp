@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/large_vector.h"
 #include "scan/blocks.h"
 
 namespace pointmill {
@@ -22,7 +23,7 @@ void for_each_value(const Field& field, std::int64_t first, std::int64_t last, c
 }  // namespace
 
 Survey survey_fields(std::span<const Field> fields, std::int64_t points, ThreadPool& pool) {
-  std::vector<std::uint8_t> finite(points, 1);
+  std::vector<std::uint8_t> finite = large_vector<std::uint8_t>(points, 1);
   std::vector<std::vector<Bounds>> bounds(count_blocks(points));
   std::vector<std::int64_t> starts(bounds.size() + 1);
   for_each_block(pool, points, [&](std::int64_t block, std::int64_t first, std::int64_t last) {
@@ -43,7 +44,7 @@ Survey survey_fields(std::span<const Field> fields, std::int64_t points, ThreadP
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  Survey survey{std::vector<std::uint32_t>(starts.back()), std::vector<Bounds>(fields.size())};
+  Survey survey{large_vector<std::uint32_t>(starts.back()), std::vector<Bounds>(fields.size())};
   for (const std::vector<Bounds>& found : bounds) {
     std::ranges::transform(survey.bounds, found, survey.bounds.begin(), joined);
   }

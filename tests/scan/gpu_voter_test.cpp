@@ -147,10 +147,11 @@ class GpuLabels : public TargetTest {
   static Engine engine_with(Reduction reduction) {
     RandomBuilder builder;
     const ValueId local = builder.mlp(builder.points(9), {32});
-    const ValueId pooled = builder.reduce(reduction, builder.mlp(local, {64}));
-    const ValueId joined = builder.concat({local, builder.broadcast(pooled, point_rows)});
-    return build_engine(builder.finish_with({builder.dense(builder.mlp(joined, {32}), 13)}),
-                        options());
+    const ValueId relative =
+        builder.binary(Binary::subtract, local, builder.reduce(reduction, local));
+    // Magnified, so that the chunk decides the class and not the last layer's bias.
+    const ValueId scores = builder.dense(builder.affine(relative, 30, 0), 13);
+    return build_engine(builder.finish_with({scores}), options());
   }
 
   static Labels label(const Engine& engine, const Points& points, const RecipeData& recipe) {

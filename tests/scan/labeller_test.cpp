@@ -261,9 +261,7 @@ TEST(Schedule, BandDoesNotGrowWithTheLengthOfTheScan) {
     }
     return Schedule(grid, load_recipe("s3dis"), true, 1024).band();
   };
-  // Two rounds of four windows each, which overlap by half.
-  EXPECT_EQ(band_of(20), 900);
-  EXPECT_EQ(band_of(2000), 900);
+  EXPECT_EQ(band_of(4000), band_of(40));
 }
 
 TEST(Draw, KeysAreUniformAndIndependentBetweenStreams) {
