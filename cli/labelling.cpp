@@ -7,6 +7,21 @@
 #include "console.h"
 
 namespace pointmill::cli {
+namespace {
+
+/// One thread says all of this, so that its order is always the same.
+Engine load_and_tell(const std::string& model, const EngineOptions& options, bool default_recipe) {
+  Engine engine = load_engine(model, options);
+  if (!default_recipe) return engine;
+  const Recipe recipe = Recipe::default_for(engine);
+  tell("note",
+       fmt::format("taking the recipe '{}' for a model with {} inputs and {} classes; "
+                   "--recipe chooses another",
+                   recipe.name(), engine.inputs().front().channels, recipe.classes().size()));
+  return engine;
+}
+
+}  // namespace
 
 Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
     : arguments_(arguments), threads_(flags.engine.threads) {
@@ -15,12 +30,8 @@ Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
     if (!Scan::recognises(file)) Scan::read(file);  // Throws the reason.
   }
   if (!arguments.recipe.empty()) recipe_ = Recipe::load(arguments.recipe);
-  engine_ = std::async(load_engine, arguments.model, flags.engine);
-  if (recipe_) return;
-  recipe_ = Recipe::default_for(arguments.model);
-  tell("note", fmt::format("taking the recipe '{}', which fits the model's inputs and its {} "
-                           "classes; --recipe chooses another",
-                           recipe().name(), recipe().classes().size()));
+  engine_ = std::async(load_and_tell, arguments.model, flags.engine, !recipe_);
+  if (!recipe_) recipe_ = Recipe::default_for(arguments.model);
 }
 
 Labels Labelling::label(const Scan& scan, std::size_t index) const {
