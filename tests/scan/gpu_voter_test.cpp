@@ -105,9 +105,9 @@ TEST_P(GpuVoter, OrdersEqualKeysByIndexInAWindowLargerThanABatch) {
   one.recipe.classes.resize(2);
   const auto has_tie = [&] {
     const unsigned stream = draw::stream(one.seed, 0, 0, 0);
-    std::vector<unsigned> keys;
+    std::vector<unsigned> keys(2 * chunk);
     for (unsigned slot = 0; slot < 2 * chunk; ++slot) {
-      keys.push_back(draw::slot_key(stream, slot / 2, slot % 2));
+      keys[slot] = draw::slot_key(stream, slot / 2, slot % 2);
     }
     std::ranges::sort(keys);
     return std::ranges::adjacent_find(keys) != keys.end();
