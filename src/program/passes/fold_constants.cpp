@@ -79,7 +79,8 @@ Replacement fold_arithmetic(Rewriter& builder, const Operation& operation, bool 
 bool has_steps(const Program& program) {
   return std::ranges::any_of(program.operations, [](const Operation& operation) {
     return operation.unary == Unary::floor || operation.unary == Unary::round ||
-           operation.binary == Binary::equal;
+           operation.unary == Unary::sign || operation.binary == Binary::equal ||
+           operation.binary == Binary::greater;
   });
 }
 
