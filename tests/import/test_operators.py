@@ -13,7 +13,7 @@ EXPORTS = pytest.mark.parametrize("export", [("batch", "points"), (8, 8)], ids=s
 
 PLAIN = """Abs Ceil Celu Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity Dropout LeakyRelu
 Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Softplus Softsign Tanh ThresholdedRelu
-Softmax LogSoftmax LpNormalization"""
+Softmax LogSoftmax LpNormalization Cosh Sinh"""
 ACTIVATIONS: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in PLAIN.split()] + [
     ("Celu", {"alpha": 0.4}),
     ("Elu", {"alpha": 0.3}),
@@ -34,6 +34,41 @@ def test_activation(tmp_path: Path, name: str, attributes: dict[str, Any]) -> No
         return g.operator(name)(g.Mul(last(g), 4.0), **attributes)
 
     check(tmp_path, network, "batch", "points", opset=20)
+
+
+@pytest.mark.parametrize(
+    ("name", "scale"),
+    [("Atan", 1e-9), ("Atan", 4.0), ("Atan", np.inf), ("Asin", 1.0), ("Acos", 1.0)],
+)
+def test_inverse_trigonometry(tmp_path: Path, name: str, scale: float) -> None:
+    def network(g: Graph) -> str:
+        return g.operator(name)(g.Mul(g.Clip(g.input("B", "N", 4), -1.0, 1.0), scale))
+
+    check(tmp_path, network, "batch", "points")
+
+
+WINDOWS: list[tuple[str, dict[str, Any]]] = [
+    ("Conv", {"pads": [2, 1], "strides": [2]}),
+    ("Conv", {"dilations": [2]}),
+    ("Conv", {"auto_pad": "SAME_LOWER"}),
+    ("Conv", {"auto_pad": "SAME_UPPER", "strides": [2]}),
+    ("MaxPool", {"pads": [1, 2], "strides": [2]}),
+    ("AveragePool", {"pads": [1, 2]}),
+    ("AveragePool", {"pads": [1, 2], "count_include_pad": 1}),
+]
+
+
+@EXPORTS
+@pytest.mark.parametrize(("name", "attributes"), WINDOWS, ids=str)
+def test_windows_over_channels(
+    tmp_path: Path, export: Export, name: str, attributes: dict[str, Any]
+) -> None:
+    def network(g: Graph) -> str:
+        rows = g.Reshape(last(g, 18), [-1, 2, 9])
+        weights = [g.weights(3, 2, 4)] if name == "Conv" else []
+        return g.operator(name)(rows, *weights, kernel_shape=[4], **attributes)
+
+    check(tmp_path, network, *export)
 
 
 @EXPORTS
@@ -111,6 +146,14 @@ def test_index_of_extreme_with_ties(tmp_path: Path, name: str, choose_last: int)
     def network(g: Graph) -> str:
         index = g.operator(name)(g.Round(first(g)), axis=1, select_last_index=choose_last)
         return g.Cast(index, to=FLOAT)
+
+    check(tmp_path, network, "batch", "points")
+
+
+def test_quotient_that_ties_with_a_threshold(tmp_path: Path) -> None:
+    def network(g: Graph) -> str:
+        thirds = g.Div(g.Min(g.Abs(g.Mul(g.input("B", "N", 4), 9.0)), 3.0), 3.0)
+        return g.Where(g.Greater(thirds, 1.0), -1.0, thirds)
 
     check(tmp_path, network, "batch", "points")
 

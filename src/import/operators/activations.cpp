@@ -54,6 +54,22 @@ Lifted shrink(const Site& site) {
   return (x - bias) * (x > limit) + (x + bias) * (-limit > x);
 }
 
+/// The first guess is within 0.08. Each step adds the tangent of the error, which cubes it.
+Lifted arctangent(const Lifted& x) {
+  const Lifted slope = unary(Unary::clip, x, -1e18F, 1e18F);
+  Lifted angle = slope / (unary(Unary::abs, slope) + 1) * (std::numbers::pi / 2);
+  for (int step = 0; step < 2; ++step) {
+    const Lifted sine = unary(Unary::sin, angle);
+    const Lifted cosine = unary(Unary::cos, angle);
+    angle = angle + (slope * cosine - sine) / (cosine + slope * sine);
+  }
+  return angle;
+}
+
+Lifted hyperbolic_cosine(const Lifted& x) {
+  return (unary(Unary::exp, x) + unary(Unary::exp, x * -1)) * 0.5;
+}
+
 Lifted dropout(const Site& site) {
   if (site.has(2) && site.call[2].scalar() != 0 && !(site.has(1) && site.call[1].scalar() == 0)) {
     fail("it is in training mode, and so random; export the model in evaluation mode");
@@ -78,10 +94,14 @@ Lifted direct(const Site& site) {
 Operators activation_operators() {
   return {
       {"Abs", direct<Unary::abs>},
+      {"Acos", POINTMILL_FORMULA(arctangent(unary(Unary::sqrt, (1 - x) / (1 + x))) * 2)},
+      {"Asin", POINTMILL_FORMULA(arctangent(x / unary(Unary::sqrt, (1 - x) * (1 + x))))},
+      {"Atan", POINTMILL_FORMULA(arctangent(x))},
       {"Ceil", POINTMILL_FORMULA(0 - unary(Unary::floor, 0 - x))},
       {"Celu", celu},
       {"Clip", clip},
       {"Cos", direct<Unary::cos>},
+      {"Cosh", POINTMILL_FORMULA(hyperbolic_cosine(x))},
       {"Dropout", dropout},
       {"Elu", POINTMILL_FORMULA(unary(Unary::elu, x, node.real("alpha", 1)))},
       {"Erf", direct<Unary::erf>},
@@ -105,6 +125,7 @@ Operators activation_operators() {
       {"Sigmoid", direct<Unary::sigmoid>},
       {"Sign", direct<Unary::sign>},
       {"Sin", direct<Unary::sin>},
+      {"Sinh", POINTMILL_FORMULA(unary(Unary::tanh, x) * hyperbolic_cosine(x))},
       {"Softplus", direct<Unary::softplus>},
       {"Softsign", POINTMILL_FORMULA(x / (unary(Unary::abs, x) + 1))},
       {"Sqrt", direct<Unary::sqrt>},

@@ -172,6 +172,24 @@ Lifted one_hot_operator(const Site& site) {
   return transpose(one_hot(whole, depth[0]) * (values[1] - values[0]) + values[0], order);
 }
 
+Lifted triangle(const Site& site) {
+  const Lifted x = site[0];
+  if (x.rank() < 2) fail("its input is not a matrix");
+  for (const std::int64_t axis : {x.rank() - 2, x.rank() - 1}) {
+    require_channels(x, axis, "keeps a triangle along");
+  }
+  const double diagonal = site.has(1) ? site.call[1].scalar() : 0;
+  const double side = site.node.integer("upper", 1) != 0 ? 1 : -1;
+  const std::int64_t columns = size_of(x.axes.back());
+  interpreter::Tensor mask =
+      interpreter::filled(onnx::DataType::float32, {size_of(x.axes[x.rank() - 2]), columns});
+  for (std::int64_t at = 0; at < std::ssize(mask.values); ++at) {
+    const std::int64_t above = at % columns - at / columns;
+    if ((static_cast<double>(above) - diagonal) * side >= 0) mask.values[at] = 1;
+  }
+  return binary(Binary::keep, x, lift_constant(site.lifting, mask));
+}
+
 Lifted concat_operator(const Site& site) {
   std::vector parts{site[0]};
   for (std::size_t input = 1; input < site.inputs.size(); ++input) parts.push_back(site[input]);
@@ -192,7 +210,7 @@ Operators indexing_operators() {
           {"GatherND", gather_nd},     {"ScatterElements", scatter_elements},
           {"Gather", gather},          {"OneHot", one_hot_operator},
           {"Pad", take_ranges},        {"Slice", take_ranges},
-          {"Split", take_ranges}};
+          {"Split", take_ranges},      {"Trilu", triangle}};
 }
 
 }  // namespace pointmill::lifting

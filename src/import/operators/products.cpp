@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "base/fail.h"
 #include "import/algebra.h"
@@ -98,6 +99,36 @@ Lifted gemm(const Site& site) {
   return site.has(2) && node.real("beta", 1) != 0 ? product + times(site[2], "beta") : product;
 }
 
+/// Queries or keys have to be the same for all points of a cloud, as in attention pooling.
+Lifted attention(const Site& site) {
+  const onnx::Node& node = site.node;
+  for (std::size_t input = 3; input < site.inputs.size(); ++input) {
+    if (site.has(input))
+      fail("masks and caches are not supported; export it with opset 22 or lower");
+  }
+  if (node.integer("is_causal", 0) != 0) fail("it is causal, so it depends on point order");
+  if (node.real("softcap", 0) != 0) fail("softcap is not supported");
+  const auto by_heads = [&](std::size_t input, std::string_view attribute) {
+    const Lifted x = site[input];
+    if (x.rank() == 4) return x;
+    const Shape shape = x.shape();
+    const std::int64_t heads = node.integer(attribute, 0);
+    if (x.rank() != 3 || heads < 1)
+      fail("its inputs need four axes, or three and a number of heads");
+    return transpose(reshape(x, {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
+  };
+  const Lifted queries = by_heads(0, "q_num_heads");
+  const float usual = 1 / std::sqrt(static_cast<float>(size_of(queries.axes[3])));
+  const Lifted scores =
+      multiply(queries, "mk", by_heads(1, "kv_num_heads"), "nk") * node.real("scale", usual);
+  const Lifted powers = unary(Unary::exp, scores - reduce(Reduction::max, scores, {3}));
+  const Lifted result = multiply(powers / reduce(Reduction::sum, powers, {3}), "mk",
+                                 by_heads(2, "kv_num_heads"), "kn");
+  if (site.value(0).shape().size() == 4) return result;
+  const Shape shape = result.shape();
+  return reshape(transpose(result, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
+}
+
 /// Puts `count` batch letters in place of "...".
 std::string spell_out(std::string letters, std::int64_t count) {
   const std::size_t dots = letters.find("...");
@@ -134,7 +165,8 @@ Lifted einsum_operator(const Site& site) {
 }  // namespace
 
 Operators product_operators() {
-  return {{"Einsum", einsum_operator}, {"Gemm", gemm}, {"MatMul", matmul}};
+  return {
+      {"Attention", attention}, {"Einsum", einsum_operator}, {"Gemm", gemm}, {"MatMul", matmul}};
 }
 
 }  // namespace pointmill::lifting

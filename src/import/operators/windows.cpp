@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "base/arithmetic.h"
 #include "base/fail.h"
@@ -20,11 +21,15 @@ struct Window {
   std::int64_t before;
   std::int64_t after;
 
+  std::int64_t span() const { return (kernel - 1) * dilation + 1; }
   bool tiles() const {
     return before == 0 && after == 0 && (dilation == 1 || kernel == 1) && size % kernel == 0 &&
            (stride == kernel || size == kernel);
   }
 };
+
+/// Copies do not count, since they may yet turn out to be points.
+bool is_channels(const Axis& axis) { return only(Role::channel, axis) == axis; }
 
 Window window_along(const Site& site, const Lifted& x, const Shape& kernel, std::size_t at) {
   if (x.axes.size() != kernel.size() + 2) fail("its kernel and its input differ in rank");
@@ -41,11 +46,45 @@ Window window_along(const Site& site, const Lifted& x, const Shape& kernel, std:
                 entry("pads", at, 0),    entry("pads", at + kernel.size(), 0)};
   if (window.kernel < 1 || window.kernel > INT32_MAX) fail("its kernel is malformed");
   if (site.node.text("auto_pad", "").starts_with("SAME")) {
-    // Which end gets the padding makes no difference to the cases that lift.
-    const std::int64_t reach = round_up(window.size, window.stride) - window.stride + window.kernel;
-    window.after = std::max<std::int64_t>(reach - window.size, 0);
+    const std::int64_t reach = round_up(window.size, window.stride) - window.stride + window.span();
+    const std::int64_t padding = std::max<std::int64_t>(reach - window.size, 0);
+    window.before = (padding + (site.node.text("auto_pad", "") == "SAME_LOWER" ? 1 : 0)) / 2;
+    window.after = padding - window.before;
   }
   return window;
+}
+
+/// Lays the windows along a channel axis end to end, so that they tile it. Padding reads `fill`.
+Lifted unfold(const Site& site, const Lifted& x, std::int64_t axis, const Window& window,
+              double fill) {
+  const std::int64_t room = window.before + window.size + window.after - window.span();
+  if (room < 0) throw interpreter::ShapeError("its kernel is larger than its input");
+  if (site.node.integer("ceil_mode", 0) != 0 && room % window.stride != 0) {
+    fail("a window that hangs over the last channel is not supported; turn ceil_mode off");
+  }
+  const std::int64_t count = room / window.stride + 1;
+  if (count > max_channels / window.kernel) fail("it needs more than {} channels", max_channels);
+  Integers indices;
+  for (std::int64_t at = 0; at < count * window.kernel; ++at) {
+    const std::int64_t index =
+        at / window.kernel * window.stride + at % window.kernel * window.dilation - window.before;
+    indices.push_back(index >= 0 && index < window.size ? index : window.size);
+  }
+  Shape edge = x.shape();
+  edge[axis] = 1;
+  return take(concat({x, expand(scalar(site.lifting, fill), edge)}, axis), axis, indices);
+}
+
+/// Scales unfolded windows so that their mean leaves the padding out.
+Lifted discount_padding(const Site& site, const Lifted& x, std::int64_t axis,
+                        const Window& window) {
+  Shape shape(x.rank(), 1);
+  shape[axis] = window.size;
+  const Lifted inside = unfold(site, expand(scalar(site.lifting, 1), shape), axis, window, 0);
+  shape[axis] = size_of(x.axes[axis]);
+  const Shape windows{shape[axis] / window.kernel, window.kernel};
+  return x /
+         reshape(expand(reduce(Reduction::mean, reshape(inside, windows), {1}), windows), shape);
 }
 
 /// For a max, any windows that together cover the points will do as a first stage. This gives
@@ -71,7 +110,13 @@ Lifted pool(const Site& site) {
     const auto axis = static_cast<std::int64_t>(at) + 2;
     Shape shape = x.shape();
     shape[axis] = window.size / window.kernel;
-    if (!window.tiles()) {
+    if (!window.tiles() && is_channels(x.axes[axis])) {
+      x = unfold(site, x, axis, window, Kind == Reduction::max ? -HUGE_VAL : 0);
+      if (Kind == Reduction::mean && site.node.integer("count_include_pad", 0) == 0) {
+        x = discount_padding(site, x, axis, window);
+      }
+      shape[axis] = size_of(x.axes[axis]) / window.kernel;
+    } else if (!window.tiles()) {
       const bool points = !x.axes[axis].empty() && only(Role::point, x.axes[axis]) == x.axes[axis];
       if (!points) fail("its windows overlap, skip or pad, which is not supported");
       shape[axis] = Kind == Reduction::max ? covering_windows(site, window) : 0;
@@ -92,7 +137,7 @@ Lifted pool(const Site& site) {
 }
 
 Lifted convolve(const Site& site) {
-  const Lifted x = site[0];
+  Lifted x = site[0];
   const Lifted weights = site[1];
   const Shape in = x.shape();
   const Shape filter = weights.shape();
@@ -117,11 +162,14 @@ Lifted convolve(const Site& site) {
       require_channels(x, axis, "slides a wide, strided or padded kernel along");
     }
     const Integers extra = site.node.integers("output_padding");
-    if (!window.tiles() || (transposed && (window.kernel > 1 || site.node.find("output_shape") ||
-                                           std::ranges::count(extra, 0) < std::ssize(extra)))) {
+    if (!window.tiles() && !transposed && is_channels(x.axes[axis])) {
+      x = unfold(site, x, axis, window, 0);
+    } else if (!window.tiles() ||
+               (transposed && (window.kernel > 1 || site.node.find("output_shape") ||
+                               std::ranges::count(extra, 0) < std::ssize(extra)))) {
       fail("its windows overlap, skip or pad, which is not supported");
     }
-    result.push_back(window.size / window.kernel);
+    result.push_back(size_of(x.axes[axis]) / window.kernel);
     x_shape.insert(x_shape.end(), {result.back(), window.kernel});
     weights_shape.insert(weights_shape.end(), {1, window.kernel});
     summed.push_back(std::ssize(x_shape) - 1);
