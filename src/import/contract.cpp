@@ -121,6 +121,11 @@ Lifted contract(const Lifted& x, const Lifted& y, const Integers& axes) {
   }
   if (x.tally == Tally::divided_by_count || y.tally == Tally::divided_by_count) {
     result.tally = Tally::divided_by_count;
+  } else if (has_matrix && !product.summed.empty() &&
+             (x.tally == Tally::sum) != (y.tally == Tally::sum)) {
+    // A product with a sum over the points is still such a sum, as in linear attention.
+    result.tally = Tally::sum;
+    result.terms_per_point = (x.tally == Tally::sum ? x : y).terms_per_point;
   }
   return reduce(Reduction::sum, result, axes);
 }

@@ -35,7 +35,7 @@ bool is_checkpoint(const std::filesystem::path& path) {
 
 }  // namespace
 
-Program import_model(const std::filesystem::path& path) {
+Program import_model(const std::filesystem::path& path, std::vector<std::string>* notes) {
   std::error_code ignored;  // Reading the file reports it.
   const auto file = std::filesystem::is_directory(path, ignored) ? only_model_in(path) : path;
   if (is_checkpoint(file)) {
@@ -46,7 +46,8 @@ Program import_model(const std::filesystem::path& path) {
   }
   const onnx::Model model = onnx::read_model(file);
   try {
-    return lifting::lift(model);
+    std::vector<std::string> unwanted;
+    return lifting::lift(model, notes != nullptr ? *notes : unwanted);
   } catch (const Error& error) {
     fail("cannot compile '{}': {}", file.string(), error.what());
   }

@@ -1,6 +1,7 @@
 #include "import/layouts.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "base/fail.h"
 
@@ -49,9 +50,20 @@ std::optional<Axes> assign(const Dimensions& dimensions, const Layout& layout, i
   return renumber_channels(axes);
 }
 
+bool is_named_batch(const onnx::Dimension& dimension) {
+  std::string name = dimension.name;
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  return name == "b" || name == "bs" || name.find("batch") != std::string::npos;
+}
+
 /// Pairs of cloud axis and point axis for the input that holds the points.
 std::vector<std::pair<int, int>> axes_for_points(const Dimensions& dimensions) {
   const std::vector<int> axes = long_axes(dimensions);
+  // Only names tell the sequence-first [N, B, C] from a [B, N, C] whose clouds the graph mixes.
+  if (dimensions.size() > 2 && dimensions[0].size != 1 && !is_named_batch(dimensions[0]) &&
+      is_named_batch(dimensions[1]) && !dimensions[1].size) {
+    return {{1, 0}};
+  }
   std::vector<std::pair<int, int>> choices;
   for (const int point : axes) {
     // With three long axes and no batch of 1 before them, the first is the batch. Otherwise the
@@ -74,7 +86,13 @@ std::vector<Axes> other_readings(const Dimensions& dimensions, const Layout& lay
                         [&](int axis) { return axis == layout.point_axis; });
   points.push_back(none);
   std::vector<Axes> readings;
-  for (const int cloud : {std::max(cloud_axis, 0), none}) {
+  std::vector clouds{std::max(cloud_axis, 0), none};
+  // Beside sequence-first points, an input for each cloud has its batch axis first.
+  if (cloud_axis > layout.point_axis) {
+    const auto named = std::ranges::find_if(dimensions, is_named_batch);
+    clouds[0] = named == dimensions.end() ? 0 : static_cast<int>(named - dimensions.begin());
+  }
+  for (const int cloud : clouds) {
     for (const int point : points) {
       if (point == cloud && point != none) continue;
       if (auto axes = assign(dimensions, layout, cloud, point)) readings.push_back(*axes);

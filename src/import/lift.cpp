@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "import/layouts.h"
+#include "import/literal_counts.h"
 #include "import/movement.h"
 #include "import/scope.h"
 #include "program/rewrite.h"
@@ -12,7 +13,8 @@ namespace pointmill::lifting {
 namespace {
 
 constexpr int oldest_opset = 11;
-constexpr int many_windows = 101;  // A prime, so that no reshape fits by chance.
+constexpr int many_windows = 101;              // A prime, so that no reshape fits by chance.
+constexpr std::size_t max_written_sizes = 32;  // Each costs a walk over the model.
 
 ValueId output_value(const Value& value, Lifting& lifting) {
   if (!value.numbered_by.empty()) {
@@ -66,6 +68,25 @@ bool pools(const Program& program) {
   return std::ranges::count(program.operations, OpKind::reduce, &Operation::kind) > 0;
 }
 
+bool has_layers(const onnx::Model& model) {
+  return !model.functions.empty() ||
+         std::ranges::any_of(model.graph.nodes, [](const onnx::Node& node) {
+           return node.type.starts_with("Conv") || node.type == "MatMul" || node.type == "Gemm" ||
+                  node.type == "Einsum";
+         });
+}
+
+/// A program, and the number of points that its graph was followed at.
+struct Lifts {
+  Program program;
+  Extent points;
+};
+
+Program noted(Lifts found, std::vector<std::string>& notes) {
+  if (!found.points.dynamic) notes = literal_counts(found.program, found.points.size);
+  return std::move(found.program);
+}
+
 /// Tries layouts, and remembers why they failed.
 class Search {
  public:
@@ -73,10 +94,10 @@ class Search {
 
   /// With dynamic axes at these extents. A graph may have a batch of 1 written into its shapes
   /// though its input says otherwise, so that is tried where the shapes do not fit.
-  std::optional<Program> run(Extent points) {
+  std::optional<Lifts> run(Extent points) {
     shapes_misfit_ = false;
-    std::optional<Program> program = run(any_number_of_clouds, points);
-    if (program || !shapes_misfit_) return program;
+    std::optional<Lifts> found = run(any_number_of_clouds, points);
+    if (found || !shapes_misfit_) return found;
     shapes_misfit_ = false;
     return run(Extent{}, points);
   }
@@ -103,13 +124,16 @@ class Search {
   }
 
  private:
-  std::optional<Program> run(Extent clouds, Extent points) {
+  std::optional<Lifts> run(Extent clouds, Extent points) {
     std::optional<Program> found;
     Layout chosen;
+    std::int64_t fewest_refused = INT64_MAX;
     for (const Layout& layout : possible_layouts(data_inputs(model_.graph), clouds, points)) {
       if (found && (layout.channels > chosen.channels || layout.point_axis == chosen.point_axis)) {
         continue;
       }
+      // Only weights show that a likelier reading was wrong, and not rightly refused.
+      if (layout.channels > fewest_refused && !has_layers(model_)) continue;
       try {
         Program program = lift_with(model_, layout);
         if (!found) {
@@ -123,10 +147,14 @@ class Search {
         }
       } catch (const Refusal& refusal) {
         shapes_misfit_ |= refusal.kind == Refusal::Kind::shapes;
+        if (refusal.kind == Refusal::Kind::other) {
+          fewest_refused = std::min(fewest_refused, layout.channels);
+        }
         refusals_.push_back(refusal);
       }
     }
-    return found;
+    if (!found) return {};
+    return Lifts{std::move(*found), chosen.points};
   }
 
   const onnx::Model& model_;
@@ -134,33 +162,53 @@ class Search {
   bool shapes_misfit_ = false;
 };
 
-std::set<std::int64_t> pooling_windows(const onnx::Graph& graph) {
+/// The pooling windows and the entries of constant shapes, the largest first.
+std::vector<std::int64_t> written_sizes(const onnx::Model& model) {
   std::set<std::int64_t> sizes;
-  for (const onnx::Node& node : graph.nodes) {
-    if (!node.type.ends_with("Pool")) continue;
-    for (const std::int64_t size : node.integers("kernel_shape")) {
+  const auto add = [&](const Integers& numbers) {
+    for (const std::int64_t size : numbers) {
       if (size > 1 && size < any_number_of_points.size) sizes.insert(size);
     }
+  };
+  const auto add_if_shape = [&](const onnx::StoredTensor& tensor) {
+    const bool is_short =
+        tensor.shape.empty() || (tensor.shape.size() == 1 && tensor.shape[0] <= 8);
+    if (tensor.type == onnx::DataType::int64 && is_short) {
+      add(interpreter::load(tensor, model.folder).integers());
+    }
+  };
+  std::ranges::for_each(model.graph.initializers, add_if_shape);
+  for (const onnx::Node& node : model.graph.nodes) {
+    if (node.type.ends_with("Pool")) add(node.integers("kernel_shape"));
+    if (node.type != "Constant") continue;
+    for (const onnx::Attribute& value : node.attributes) {
+      add(value.integers);
+      if (value.tensor) add_if_shape(*value.tensor);
+    }
   }
-  return sizes;
+  std::vector<std::int64_t> largest(sizes.rbegin(), sizes.rend());
+  largest.resize(std::min(largest.size(), max_written_sizes));
+  return largest;
 }
 
 }  // namespace
 
-Program lift(const onnx::Model& model) {
+Program lift(const onnx::Model& model, std::vector<std::string>& notes) {
   if (model.opset < oldest_opset) {
     fail("it uses opset {}; export it with opset {} or later", model.opset, oldest_opset);
   }
   Search search(model);
-  if (std::optional<Program> program = search.run(any_number_of_points)) return std::move(*program);
-  // A point axis may be declared dynamic, yet pooled by a window that was meant to cover it. That
-  // is so if the graph works for one window of points, and its shapes do not fit many.
+  if (std::optional<Lifts> found = search.run(any_number_of_points)) {
+    return noted(std::move(*found), notes);
+  }
+  // A point axis may be declared dynamic, yet have its size written into a pooling window, a Tile
+  // or a Reshape. That is so if the graph works at that size, and its shapes do not fit a multiple.
   if (search.shapes_misfit()) {
-    for (const std::int64_t window : pooling_windows(model.graph)) {
-      std::optional<Program> program = Search(model).run(Extent{window});
+    for (const std::int64_t size : written_sizes(model)) {
+      std::optional<Lifts> found = Search(model).run(Extent{size});
       Search many(model);
-      if (program && !many.run(Extent{many_windows * window}) && many.shapes_misfit()) {
-        return std::move(*program);
+      if (found && !many.run(Extent{many_windows * size}) && many.shapes_misfit()) {
+        return noted(std::move(*found), notes);
       }
     }
   }

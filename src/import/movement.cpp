@@ -120,8 +120,15 @@ Lifted concat(std::vector<Lifted> parts, std::int64_t axis) {
     values.push_back(pick_channels(parts[part], channel_offsets(parts[part], order), rows));
     size += size_of(joined[part]);
   }
-  return {first.lifting, with_leading_channels(axes_of(slots, first.rank()), axis, size),
-          first.builder().concat(values)};
+  Lifted result{first.lifting, with_leading_channels(axes_of(slots, first.rank()), axis, size),
+                first.builder().concat(values)};
+  if (std::ranges::all_of(parts, [&](const Lifted& part) {
+        return part.tally == first.tally && part.terms_per_point == first.terms_per_point;
+      })) {
+    result.tally = first.tally;
+    result.terms_per_point = first.terms_per_point;
+  }
+  return result;
 }
 
 void require_channels(const Lifted& x, std::int64_t axis, std::string_view verb) {

@@ -94,6 +94,8 @@ REFUSED: dict[str, tuple[Network, str]] = {
     "point numbers": (point_numbers, ORDER),
     "reversed by scatter": (reversed_by_scatter, ORDER),
     "joined clouds": (joined_clouds, ORDER),
+    "triangle": (lambda g: g.Trilu(last(g), name="culprit"), ORDER),
+    "no weights": (lambda g: g.CumSum(g.input("B", "N", 4), 1, name="culprit"), ORDER),
     "pairs": (pairs, "each point with the others"),
     "batch mean": (lambda g: g.ReduceMean(last(g), [0, 1], name="culprit"), MIXES),
     "batch softmax": (lambda g: g.Softmax(last(g), axis=0, name="culprit"), MIXES),

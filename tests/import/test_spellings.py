@@ -346,6 +346,39 @@ def dense_layer_from_keras(g: Graph) -> str:
     return g.ReduceMax(g.Reshape(rows, g.Cast(shape, to=TensorProto.INT64)), [1])
 
 
+@spelling
+def linear_attention(g: Graph) -> str:
+    x = last(g, 5)
+    return g.Div(g.MatMul(g.Sin(x), g.MatMul(swap(g, x), g.Cos(x))), g.count())
+
+
+@spelling
+def sums_joined_and_projected_before_the_division(g: Graph) -> str:
+    x = last(g)
+    sums = g.Concat(g.ReduceSum(x, [1]), g.ReduceSumSquare(x, [1]), axis=2)
+    return g.Div(g.MatMul(sums, g.weights(16, 3)), g.count())
+
+
+@spelling
+def attention_operator_to_and_from_learned_queries(g: Graph) -> str:
+    x = last(g)
+    queries = g.Expand(g.weights(1, 3, 8), g.shape("B", 3, 8))
+    pooled = g.Unsqueeze(g.Attention(queries, x, g.Sin(x), q_num_heads=2, kv_num_heads=2), [1])
+    return g.Attention(g.Unsqueeze(x, [1]), pooled, g.Cos(pooled), scale=0.7)
+
+
+@spelling
+def gate_from_a_kernel_over_channels(g: Graph) -> str:
+    x = last(g)
+    return g.Mul(x, g.Sigmoid(g.Conv(g.ReduceMean(x, [1]), g.weights(1, 1, 3), pads=[1, 1])))
+
+
+@spelling
+def triangles(g: Graph) -> str:
+    matrix = g.Reshape(last(g, 15), [0, 0, 3, 5])
+    return g.Sub(g.Trilu(matrix, 1), g.Trilu(matrix, upper=0))
+
+
 # The fixed sizes coincide with the input's 4 channels and the layers' 8.
 EXPORTS = [("batch", "points"), (1, "points"), ("batch", 8), (1, 4), (4, 100), (8, 8)]
 
@@ -384,6 +417,24 @@ def test_dynamic_axes_with_sizes_written_into_the_graph(tmp_path: Path) -> None:
         return g.Reshape(g.MaxPool(first(g), kernel_shape=[24], strides=[24]), [1, 8])
 
     check(tmp_path, network, "batch", "points", oracle=lambda g: g.GlobalMaxPool(first(g)))
+
+
+def test_dynamic_axes_with_a_tile_to_a_fixed_size(tmp_path: Path) -> None:
+    def network(g: Graph) -> str:
+        x = last(g)
+        points = g.points if isinstance(g.points, int) else 24
+        return g.Concat(x, g.Tile(g.ReduceMax(x, [1]), [1, points, 1]), axis=2)
+
+    check(tmp_path, network, "batch", "points")
+
+
+@pytest.mark.parametrize("export", [("batch", "points"), ("B", 8), (1, "points")], ids=str)
+def test_sequence_first(tmp_path: Path, export: Export) -> None:
+    def network(g: Graph) -> str:
+        x = g.Tanh(g.MatMul(g.input("N", "B", 4), g.weights(4, 8)))
+        return g.Mul(g.Sub(x, g.ReduceMax(x, [0])), g.input("B", 8, name="gate"))
+
+    check(tmp_path, network, *export)
 
 
 def test_constant_repeated_for_each_cloud_and_point(tmp_path: Path) -> None:
