@@ -151,14 +151,15 @@ void dispatch(int count, char** words) {
   add_run(app, run_arguments, flags);
   add_bench(app, bench_arguments, flags);
   add_inspect(app, inspected, flags);
+  const std::string advice = "name a command: label, eval, run, bench or inspect";
   try {
     app.parse(count, words);
-    if (app.get_subcommands().empty())
-      throw UsageError("name a command: label, eval, run, bench or inspect");
+    if (app.get_subcommands().empty()) throw UsageError(advice);
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {
-    throw UsageError(error.what());
+    if (count < 2 || !app.get_subcommands().empty()) throw UsageError(error.what());
+    throw UsageError(std::string("'") + words[1] + "' is not a command; first " + advice);
   }
   if (std::fflush(stdout) != 0) throw Error("cannot write to standard output");
 }

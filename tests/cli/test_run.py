@@ -108,3 +108,7 @@ def test_inspect_shows_passes_and_stages(model: Path) -> None:
 )
 def test_wrong_usage(words: str) -> None:
     assert "--help" in failure(*words.split(), code=2)
+
+
+def test_unknown_command_lists_the_known_ones() -> None:
+    assert "'lable' is not a command; first name a command: label" in failure("lable", "m", code=2)
