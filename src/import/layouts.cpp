@@ -106,7 +106,14 @@ std::vector<Axes> other_readings(const Dimensions& dimensions, const Layout& lay
   return readings;
 }
 
-/// The input with the most long axes, then the most elements.
+/// A cloud's own matrix can have more elements than the points of an export.
+bool is_square(const Dimensions& dimensions) {
+  const std::size_t rank = dimensions.size();
+  return rank >= 2 && dimensions[rank - 1].size &&
+         dimensions[rank - 1].size == dimensions[rank - 2].size;
+}
+
+/// The input with the most long axes, then one that is not square, then the most elements.
 std::size_t find_points(const std::vector<onnx::ValueInfo>& inputs) {
   const auto weight = [](const onnx::ValueInfo& input) {
     double elements = 1;
@@ -114,7 +121,8 @@ std::size_t find_points(const std::vector<onnx::ValueInfo>& inputs) {
       elements *= static_cast<double>(dimension.size.value_or(any_number_of_points.size));
     }
     const bool dynamic = elements >= static_cast<double>(any_number_of_points.size);
-    return std::tuple(dynamic, long_axes(dimensions_of(input)).size(), elements);
+    return std::tuple(dynamic, long_axes(dimensions_of(input)).size(),
+                      !is_square(dimensions_of(input)), elements);
   };
   return std::ranges::max_element(inputs, {}, weight) - inputs.begin();
 }

@@ -437,6 +437,11 @@ def test_sequence_first(tmp_path: Path, export: Export) -> None:
     check(tmp_path, network, *export)
 
 
+@pytest.mark.parametrize("export", [(1, 10), (2, 16), ("batch", 10)], ids=str)
+def test_cloud_matrix_larger_than_the_points(tmp_path: Path, export: Export) -> None:
+    check(tmp_path, lambda g: g.MatMul(last(g, 16), g.input("B", 16, 16, name="matrix")), *export)
+
+
 def test_constant_repeated_for_each_cloud_and_point(tmp_path: Path) -> None:
     def network(g: Graph) -> str:
         return g.Add(last(g), np.tile(g.weights(8), (int(g.batch), int(g.points), 1)))
