@@ -109,7 +109,7 @@ Lifted attention(const Site& site) {
   if (node.integer("is_causal", 0) != 0) fail("it is causal, so it depends on point order");
   if (node.real("softcap", 0) != 0) fail("softcap is not supported");
   const auto by_heads = [&](std::size_t input, std::string_view attribute) {
-    const Lifted x = site[input];
+    Lifted x = site[input];
     if (x.rank() == 4) return x;
     const Shape shape = x.shape();
     const std::int64_t heads = node.integer(attribute, 0);
@@ -122,8 +122,8 @@ Lifted attention(const Site& site) {
   const Lifted scores =
       multiply(queries, "mk", by_heads(1, "kv_num_heads"), "nk") * node.real("scale", usual);
   const Lifted powers = unary(Unary::exp, scores - reduce(Reduction::max, scores, {3}));
-  const Lifted result = multiply(powers / reduce(Reduction::sum, powers, {3}), "mk",
-                                 by_heads(2, "kv_num_heads"), "kn");
+  Lifted result = multiply(powers / reduce(Reduction::sum, powers, {3}), "mk",
+                           by_heads(2, "kv_num_heads"), "kn");
   if (site.value(0).shape().size() == 4) return result;
   const Shape shape = result.shape();
   return reshape(transpose(result, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
