@@ -1,6 +1,7 @@
 # make        builds build/pointmill
 # make demo   labels an example room
 # make test   runs the C++ and Python tests; PRESET=sanitize does so under sanitizers
+# make gpu    runs the GPU tests, compute-sanitizer and a short benchmark, on a GPU host
 # make lint   checks format, includes and types, and runs clang-tidy
 PRESET ?= release
 JOBS ?= $(shell nproc)
@@ -13,7 +14,7 @@ VENV := .deps/venv
 CONFIGURED := $(BUILD)/compile_commands.json
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test lint clean
+.PHONY: all demo test gpu lint clean
 .NOTPARALLEL:
 
 all: $(CONFIGURED)
@@ -29,6 +30,10 @@ test: $(CONFIGURED) $(VENV)/ready
 	$(COMPILE)
 	$(BUILD)/pointmill_tests --gtest_brief=1
 	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest
+
+gpu: $(CONFIGURED)
+	$(COMPILE)
+	tools/gpu_suite $(BUILD)
 
 lint: $(CONFIGURED) $(VENV)/ready
 	tools/lint

@@ -26,12 +26,33 @@ void print_latency(const char* title, const Latency& latency) {
              latency.p99_microseconds, latency.calls);
 }
 
-void time_and_print(const Engine& engine, const BatchView& batch, double seconds,
+void print_stages(const Profile& found) {
+  if (found.stages.empty()) return;
+  fmt::print("\n{:<7}{:<8}{:>10}{:>12}  {}\n", "stage", "rows", "µs", "of ceiling", "steps");
+  int number = 0;
+  for (const StageTiming& timing : found.stages) {
+    fmt::print("{:<7}{:<8}{:>10.1f}{:>11.0f}%  {}\n", ++number, timing.stage.rows,
+               timing.microseconds, timing.share_of_ceiling * 100, timing.stage.summary);
+  }
+  fmt::print("The ceiling is {:.4g} GFLOP/s, measured on one long product.\n",
+             found.ceiling * 2e-9);
+}
+
+Json stage_json(const StageTiming& timing) {
+  return Json::object({{"rows", timing.stage.rows},
+                       {"summary", timing.stage.summary},
+                       {"microseconds", timing.microseconds},
+                       {"share_of_ceiling", timing.share_of_ceiling}});
+}
+
+void time_and_print(const Engine& engine, const BatchView& batch, const BenchArguments& arguments,
                     const SharedFlags& flags) {
   const std::int64_t points = std::ssize(batch.points) / engine.inputs().front().channels;
   const std::int64_t clouds = std::ssize(batch.offset);
   if (points == 0 || clouds == 0) throw Error("there are no points to time");
-  const Timing timing = measure(engine, batch, seconds);
+  const Timing timing = measure(engine, batch, arguments.seconds);
+  const Profile found =
+      arguments.no_stages ? Profile() : profile(engine, batch, arguments.seconds / 4);
   const double rate = static_cast<double>(points) / timing.device.median_microseconds * 1e6;
   if (flags.json) {
     return Json::object({{"microseconds", timing.device.median_microseconds},
@@ -45,7 +66,9 @@ void time_and_print(const Engine& engine, const BatchView& batch, double seconds
                          {"clouds", clouds},
                          {"device", to_string(engine.device())},
                          {"hardware", engine.hardware()},
-                         {"precision", to_string(engine.precision())}})
+                         {"precision", to_string(engine.precision())},
+                         {"stages", Json::array(found.stages, stage_json)},
+                         {"ceiling_multiply_adds_per_second", found.ceiling}})
         .print();
   }
   fmt::print("{:<14}{:>12}{:>12}{:>8}\n", "", "median µs", "p99 µs", "calls");
@@ -53,6 +76,7 @@ void time_and_print(const Engine& engine, const BatchView& batch, double seconds
   print_latency("host to host", timing.host_to_host);
   fmt::print("{} points in {} cloud{}: {:.4g} million points/s on the device\n", points, clouds,
              clouds == 1 ? "" : "s", rate / 1e6);
+  print_stages(found);
 }
 
 }  // namespace
@@ -61,7 +85,7 @@ void bench(const BenchArguments& arguments, const SharedFlags& flags) {
   if (!arguments.batch.points.empty()) {
     const BatchFiles batch(arguments.batch);
     const Engine engine = load_engine(arguments.model, flags.engine);
-    return time_and_print(engine, batch.view_for(engine), arguments.seconds, flags);
+    return time_and_print(engine, batch.view_for(engine), arguments, flags);
   }
   const std::int64_t points = arguments.points * arguments.clouds;
   if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); points > most) {
@@ -84,7 +108,7 @@ void bench(const BenchArguments& arguments, const SharedFlags& flags) {
     batch.inputs.push_back({engine.inputs()[input].name, values[input]});
   }
 
-  time_and_print(engine, batch, arguments.seconds, flags);
+  time_and_print(engine, batch, arguments, flags);
 }
 
 }  // namespace pointmill::cli

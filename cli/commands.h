@@ -53,6 +53,7 @@ struct BenchArguments {
   std::int64_t points = 4096;
   std::int64_t clouds = 1;
   double seconds = 1;
+  bool no_stages = false;
 };
 
 void label(const LabelArguments& arguments, const SharedFlags& flags);

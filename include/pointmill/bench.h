@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "pointmill/engine.h"
+#include "pointmill/inspect.h"
 
 namespace pointmill {
 
@@ -21,5 +22,20 @@ struct Timing {
 /// Times calls on `batch`, which is in host memory, for about `seconds` after a warm-up.
 /// A call starts only when the one before has finished.
 Timing measure(const Engine& engine, const BatchView& batch, double seconds = 1);
+
+struct StageTiming {
+  StageReport stage;
+  double microseconds = 0;  ///< The median time that it adds to a call on the device.
+  double share_of_ceiling = 0;
+};
+
+struct Profile {
+  std::vector<StageTiming> stages;  ///< Empty on the reference device.
+  /// Multiply-adds a second that the engine's device, precision and threads reach on one long
+  /// product with almost nothing around it.
+  double ceiling = 0;
+};
+
+Profile profile(const Engine& engine, const BatchView& batch, double seconds = 1);
 
 }  // namespace pointmill

@@ -22,6 +22,7 @@ struct Device {
 enum class Precision {
   automatic,  ///< FP16 on a GPU, FP32 on a CPU.
   fp32,
+  tf32,
   bf16,
   fp16,
 };

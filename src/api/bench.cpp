@@ -1,11 +1,14 @@
 #include "pointmill/bench.h"
 
 #include <algorithm>
-#include <chrono>
 #include <functional>
+#include <random>
 
 #include "base/fail.h"
+#include "base/statistics.h"
 #include "engine/call.h"
+#include "program/builder.h"
+#include "program/print.h"
 
 namespace pointmill {
 namespace {
@@ -13,26 +16,49 @@ namespace {
 constexpr int min_calls = 3;
 constexpr int max_calls = 20'000;
 
-using Clock = std::chrono::steady_clock;
-
-double microseconds_since(Clock::time_point start) {
-  return std::chrono::duration<double, std::micro>(Clock::now() - start).count();
-}
+using Timer = std::function<std::vector<double>(int calls)>;
 
 // The first call warms up, and the second tells how many fit in the time.
-Latency sample(const std::function<std::vector<double>(int calls)>& time, double seconds) {
+int calls_within(const Timer& time, double seconds) {
+  if (!(seconds > 0)) fail("cannot measure for {} seconds; give a positive time", seconds);
   const double estimate = std::max(time(2).back(), 1.0);
-  const int calls =
-      static_cast<int>(std::clamp<double>(seconds * 1e6 / estimate, min_calls, max_calls));
-  std::vector<double> times = time(calls);
-  std::ranges::sort(times);
-  return {times[times.size() / 2], times[times.size() * 99 / 100], calls};
+  return static_cast<int>(std::clamp<double>(seconds * 1e6 / estimate, min_calls, max_calls));
+}
+
+Latency sample(const Timer& time, double seconds) {
+  const std::vector<double> times = time(calls_within(time, seconds));
+  return {median(times), percentile(times, 99), static_cast<int>(times.size())};
+}
+
+// A wide linear that ends in a max reads little and stores nothing.
+double measure_ceiling(const detail::EngineState& engine) {
+  constexpr std::size_t depth = 128;
+  constexpr std::size_t width = 4096;
+  const std::int64_t points =
+      engine.device.kind == DeviceKind::cuda ? 135'168 : 768 * engine.threads;
+  std::minstd_rand random;
+  const auto numbers = [&](std::size_t count) {
+    std::vector<float> values(count);
+    std::ranges::generate(values,
+                          [&] { return std::generate_canonical<float, 24>(random) - 0.5F; });
+    return values;
+  };
+  Builder builder;
+  const ValueId input = builder.input("points", point_rows, depth);
+  builder.output("pooled",
+                 builder.reduce(Reduction::max, builder.linear(input, numbers(depth * width))));
+  detail::ContextState context(
+      build_engine(builder.finish(), {engine.device, engine.precision, engine.threads}));
+  const std::vector<float> values = numbers(points * depth);
+  Result result;
+  const Call call = context.make_call({values, {&points, 1}}, result);
+  const double microseconds = std::ranges::min(context.runner->time(call, 5));
+  return static_cast<double>(points * depth * width) / microseconds * 1e6;
 }
 
 }  // namespace
 
 Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
-  if (!(seconds > 0)) fail("cannot measure for {} seconds; give a positive time", seconds);
   detail::ContextState context(engine);
   Result result;
   const Call call = context.make_call(batch, result);
@@ -40,9 +66,9 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
   const auto host_to_host = [&](int calls) {
     std::vector<double> times(calls);
     for (double& time : times) {
-      const Clock::time_point start = Clock::now();
+      const Stopwatch stopwatch;
       context.runner->run(call);
-      time = microseconds_since(start);
+      time = stopwatch.microseconds();
     }
     return times;
   };
@@ -51,6 +77,31 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
     return {latency, latency};
   }
   return {sample(on_device, seconds * 0.75), sample(host_to_host, seconds * 0.25)};
+}
+
+Profile profile(const Engine& engine, const BatchView& batch, double seconds) {
+  const detail::EngineState& state = detail::Access::state(engine);
+  const StagedProgram* staged = state.executable->staged();
+  if (staged == nullptr) return {};
+  detail::ContextState context(engine);
+  Result result;
+  const Call call = context.make_call(batch, result);
+  // On a GPU every stage is timed with those before it.
+  const double repeats = state.device.kind == DeviceKind::cuda ? std::ssize(staged->stages) : 1;
+  const int calls =
+      calls_within([&](int count) { return context.runner->time(call, count); }, seconds / repeats);
+  const std::vector<double> times = context.runner->time_stages(call, calls);
+
+  Profile found{{}, measure_ceiling(state)};
+  for (std::size_t i = 0; i < times.size(); ++i) {
+    StageTiming timing{describe(staged->program, staged->stages[i]), times[i]};
+    const MultiplyAdds& each = timing.stage.work;
+    const auto work =
+        static_cast<double>(each.per_point * call.points + each.per_cloud * call.clouds);
+    timing.share_of_ceiling = times[i] > 0 ? work / (times[i] * 1e-6) / found.ceiling : 0;
+    found.stages.push_back(std::move(timing));
+  }
+  return found;
 }
 
 }  // namespace pointmill

@@ -8,6 +8,8 @@
 
 namespace pointmill {
 
+struct StagedProgram;
+
 /// One batch. Sizes agree with the program; the entries of `offset` are not yet checked.
 struct Call {
   std::int64_t points = 0;
@@ -36,6 +38,8 @@ class Runner {
   virtual Faults check(void* stream) = 0;
   /// Microseconds on the device for each of `calls` runs of a call that is in host memory.
   virtual std::vector<double> time(const Call& call, int calls) = 0;
+  /// The median microseconds that each stage adds to such a run. Empty if there are no stages.
+  virtual std::vector<double> time_stages(const Call& /*call*/, int /*calls*/) { return {}; }
 };
 
 /// A program compiled for one device. Immutable, and outlives its runners.
@@ -44,6 +48,8 @@ class Executable {
   virtual ~Executable() = default;
 
   virtual std::string hardware() const = 0;
+  /// Null for a back end that does not fuse.
+  virtual const StagedProgram* staged() const { return nullptr; }
   virtual std::unique_ptr<Runner> make_runner() const = 0;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <bit>
-#include <chrono>
 #include <limits>
 #include <utility>
 
+#include "base/statistics.h"
 #include "batch/offset.h"
 
 namespace pointmill {
@@ -70,10 +70,9 @@ Faults HostRunner::check(void* /*stream*/) { return std::exchange(pending_, {});
 std::vector<double> HostRunner::time(const Call& call, int calls) {
   std::vector<double> microseconds(calls);
   for (double& elapsed : microseconds) {
-    const auto start = std::chrono::steady_clock::now();
+    const Stopwatch stopwatch;
     run(call);
-    const auto end = std::chrono::steady_clock::now();
-    elapsed = std::chrono::duration<double, std::micro>(end - start).count();
+    elapsed = stopwatch.microseconds();
   }
   return microseconds;
 }

@@ -58,14 +58,6 @@ bool ignores_duplicate_points(const Program& program) {
          });
 }
 
-bool is_probabilities(const Program& program, ValueId value) {
-  const Operation& operation = program[value];
-  if (operation.kind != OpKind::unary) return operation.kind == OpKind::softmax;
-  const ValueId operand = operation.operands[0];
-  if (operation.unary == Unary::identity) return is_probabilities(program, operand);
-  return operation.unary == Unary::exp && program[operand].kind == OpKind::log_softmax;
-}
-
 std::vector<Pick> picks_of(const Program& program, const Operation& select) {
   std::vector<Pick> side_by_side;
   for (const ValueId part : select.operands) {

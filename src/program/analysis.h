@@ -23,9 +23,6 @@ MultiplyAdds multiply_adds(const Program& program);
 /// Whether a second copy of a point leaves every result as it was: all pooling is max or min.
 bool ignores_duplicate_points(const Program& program);
 
-/// Whether the value is a softmax, as opposed to logits or log-probabilities.
-bool is_probabilities(const Program& program, ValueId value);
-
 /// Where one channel of a select comes from.
 struct Pick {
   ValueId value;

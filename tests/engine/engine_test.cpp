@@ -68,5 +68,16 @@ TEST(Measure, TimesSeveralCalls) {
   EXPECT_GE(timing.device.p99_microseconds, timing.device.median_microseconds);
 }
 
+TEST(Measure, ProfileHasATimeAndAShareForEachStage) {
+  const Program program = network("small");
+  const Profile found =
+      profile(build_engine(program, on_cpu), random_batch(program, {100}).view(), 0.01);
+  ASSERT_EQ(found.stages.size(), inspect_program(program, on_cpu).stages.size());
+  const StageTiming& first = found.stages[0];
+  EXPECT_GT(first.microseconds, 0);
+  EXPECT_NEAR(first.share_of_ceiling * found.ceiling * first.microseconds * 1e-6,
+              100 * (3 * 8 + 8 * 12), 1e-3);
+}
+
 }  // namespace
 }  // namespace pointmill::test

@@ -4,12 +4,13 @@
 
 #include "backend/cpu/tile.h"
 #include "backend/host_runner.h"
+#include "base/statistics.h"
 
 namespace pointmill::cpu {
 namespace {
 
 struct Compiled {
-  Program program;
+  StagedProgram staged;
   InstructionSet set;
   int threads = 1;
   std::vector<bool> in_memory;
@@ -19,8 +20,8 @@ struct Compiled {
 class CpuRunner final : public HostRunner {
  public:
   explicit CpuRunner(const Compiled& compiled)
-      : HostRunner(compiled.program), compiled_(compiled), pool_(compiled.threads) {
-    const Program& program = compiled.program;
+      : HostRunner(compiled.staged.program), compiled_(compiled), pool_(compiled.threads) {
+    const Program& program = compiled.staged.program;
     workspace_.values.resize(program.size());
     workspace_.poolings.resize(program.size());
     for (ValueId value = 0; value < program.size(); ++value) {
@@ -34,7 +35,7 @@ class CpuRunner final : public HostRunner {
   }
 
   void reserve(std::int64_t points, std::int64_t clouds) override {
-    const Program& program = compiled_.program;
+    const Program& program = compiled_.staged.program;
     for (ValueId value = 0; value < program.size(); ++value) {
       if (!compiled_.in_memory[value]) continue;
       const std::int64_t rows =
@@ -50,19 +51,34 @@ class CpuRunner final : public HostRunner {
     }
   }
 
+  std::vector<double> time_stages(const Call& call, int calls) override {
+    stage_times_.resize(compiled_.schedules.size());
+    for (int i = 0; i < calls; ++i) {
+      for (std::vector<double>& times : stage_times_) times.push_back(0);
+      run(call);
+    }
+    std::vector<double> medians(stage_times_.size());
+    std::ranges::transform(std::exchange(stage_times_, {}), medians.begin(), median);
+    return medians;
+  }
+
  private:
   void compute(const Call& call) override {
     for (std::int64_t cloud = 0; cloud < call.clouds;) {
       const Group group(call, cloud);
       reserve(group.count(point_rows), group.count(cloud_rows));
       load_cloud_inputs(call, group);
-      for (const Schedule& schedule : compiled_.schedules) run_stage(schedule, call, group);
+      for (std::size_t i = 0; i < compiled_.schedules.size(); ++i) {
+        const Stopwatch stopwatch;
+        run_stage(compiled_.schedules[i], call, group);
+        if (!stage_times_.empty()) stage_times_[i].back() += stopwatch.microseconds();
+      }
       cloud += group.count(cloud_rows);
     }
   }
 
   void load_cloud_inputs(const Call& call, const Group& group) const {
-    const Program& program = compiled_.program;
+    const Program& program = compiled_.staged.program;
     const std::int64_t first = group.first(cloud_rows);
     for (const ValueId input : program.inputs) {
       if (!compiled_.in_memory[input]) continue;
@@ -72,7 +88,7 @@ class CpuRunner final : public HostRunner {
   }
 
   void run_stage(const Schedule& schedule, const Call& call, const Group& group) {
-    const Program& program = compiled_.program;
+    const Program& program = compiled_.staged.program;
     const Tasks tasks(group.count(schedule.rows), schedule.tile_rows);
     const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_};
     // Sharing columns makes threads wait for each other after every product, so it only pays when
@@ -96,19 +112,20 @@ class CpuRunner final : public HostRunner {
   const Compiled& compiled_;
   ThreadPool pool_;
   Workspace workspace_;
-  std::vector<Buffer<float>> scratch_;  ///< One for each thread.
+  std::vector<Buffer<float>> scratch_;            ///< One for each thread.
+  std::vector<std::vector<double>> stage_times_;  ///< Empty unless stages are being timed.
 };
 
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(StagedProgram staged, InstructionSet set, int threads) {
     compiled_.in_memory = values_in_memory(staged);
-    compiled_.program = std::move(staged.program);
+    compiled_.staged = std::move(staged);
     compiled_.set = std::move(set);
     compiled_.threads = threads > 0 ? threads : available_threads();
-    for (const Stage& stage : staged.stages) {
+    for (const Stage& stage : compiled_.staged.stages) {
       compiled_.schedules.push_back(
-          make_schedule(compiled_.program, stage, compiled_.in_memory, compiled_.set));
+          make_schedule(compiled_.staged.program, stage, compiled_.in_memory, compiled_.set));
     }
   }
 
@@ -116,6 +133,7 @@ class CpuExecutable final : public Executable {
     return fmt::format("{}, {} thread{}", compiled_.set.title, compiled_.threads,
                        compiled_.threads == 1 ? "" : "s");
   }
+  const StagedProgram* staged() const override { return &compiled_.staged; }
   std::unique_ptr<Runner> make_runner() const override {
     return std::make_unique<CpuRunner>(compiled_);
   }

@@ -57,8 +57,9 @@ std::vector<std::string> available_instruction_sets() {
 }
 
 InstructionSet choose_instruction_set(Precision precision) {
-  if (precision == Precision::fp16) {
-    fail("the CPU back end has no fp16; use fp32, bf16 on a CPU that has it, or a GPU");
+  if (precision != Precision::fp32 && precision != Precision::bf16) {
+    fail("the CPU back end has no {}; use fp32, bf16 on a CPU that has it, or a GPU",
+         to_string(precision));
   }
   const char* wanted = std::getenv("POINTMILL_CPU_ISA");
   const bool named = wanted != nullptr && *wanted != '\0';

@@ -6,6 +6,7 @@
 #include "backend/cuda/device/arguments.h"
 #include "backend/cuda/runner.h"
 #include "backend/cuda/runtime/compiler.h"
+#include "backend/cuda/tuner.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -15,16 +16,19 @@ enum FunctionAttribute { max_dynamic_shared_bytes = 8, shared_memory_percent = 9
 LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin, Handle stream) {
   LoadedKernel loaded{load_module(gpu, cubin), nullptr, DeviceMemory(gpu)};
   check(driver().function(&loaded.function, loaded.module.get(), "kernel"), "find a kernel");
-  const int shared_bytes = kernel.shared_bytes + max_groups * kernel.group_shared_bytes;
-  check(driver().set_function_attribute(loaded.function, max_dynamic_shared_bytes, shared_bytes),
-        "give a kernel its shared memory");
+  if (kernel.works_on_tiles()) {
+    check(driver().set_function_attribute(loaded.function, max_dynamic_shared_bytes,
+                                          gpu.architecture.shared_bytes),
+          "give a kernel its shared memory");
+  }
   // Kernels can overlap only if they split shared memory and L1 cache the same way.
   check(driver().set_function_attribute(loaded.function, shared_memory_percent, 100),
         "give a kernel its shared memory");
-  const int threads = kernel.threads > 0 ? kernel.threads : max_groups * group_threads;
-  int blocks = 0;
-  check(driver().occupancy(&blocks, loaded.function, threads, shared_bytes), "query a kernel");
-  loaded.resident_blocks = std::max(blocks, 1) * gpu.multiprocessors;
+  const int groups = kernel.works_on_tiles() ? max_groups : 0;
+  check(driver().occupancy(&loaded.resident_blocks, loaded.function,
+                           kernel.threads + groups * group_threads,
+                           kernel.shared_bytes + groups * kernel.group_shared_bytes),
+        "query a kernel");
   loaded.constants.upload(kernel.constants.data(), kernel.constants.size(), stream);
   return loaded;
 }
@@ -43,6 +47,7 @@ GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code)
   }
   synchronize(stream.get());
   for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
+  tune(*this, cubins);
 }
 
 std::string GpuExecutable::hardware() const {

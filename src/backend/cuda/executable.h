@@ -8,12 +8,21 @@
 
 namespace pointmill::cuda {
 
+/// How a kernel on tiles is spread over the card.
+struct TileChoice {
+  int groups = 2;        ///< In a block.
+  int blocks = 1;        ///< On a multiprocessor.
+  bool preload = false;  ///< Whether a pooled product's weights go to shared memory first.
+};
+
 /// A kernel on the device, with its constants.
 struct LoadedKernel {
   Resource module;
   Handle function = nullptr;
   DeviceMemory constants;
-  int resident_blocks = 1;  ///< How many of its largest blocks the card holds at once.
+  int resident_blocks = 1;  ///< How many of its largest blocks a multiprocessor holds at once.
+  TileChoice for_few;
+  TileChoice for_many;
 };
 
 class GpuExecutable final : public Executable {
@@ -21,6 +30,7 @@ class GpuExecutable final : public Executable {
   GpuExecutable(const Gpu& own_gpu, Generated own_code);
 
   std::string hardware() const override;
+  const StagedProgram* staged() const override { return &code.staged; }
   std::unique_ptr<Runner> make_runner() const override;
 
   const Gpu& gpu;

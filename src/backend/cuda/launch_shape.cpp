@@ -8,7 +8,7 @@
 namespace pointmill::cuda {
 namespace {
 
-LaunchConfig shape(std::int64_t across, std::int64_t down, int threads, int shared_bytes = 0) {
+LaunchConfig grid(std::int64_t across, std::int64_t down, int threads, int shared_bytes = 0) {
   const auto at_least_one = [](std::int64_t blocks) {
     return static_cast<unsigned>(std::max<std::int64_t>(blocks, 1));
   };
@@ -17,45 +17,73 @@ LaunchConfig shape(std::int64_t across, std::int64_t down, int threads, int shar
           static_cast<unsigned>(shared_bytes)};
 }
 
-LaunchConfig tile_shape(const Kernel& kernel, std::int64_t tiles, int resident_blocks,
-                        int multiprocessors) {
-  const bool splits = kernel.channel_blocks > 1;
-  const int groups = splits || tiles > multiprocessors ? max_groups : 1;
+void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
+                 const LoadedKernel& loaded, std::int64_t tiles) {
+  const bool few = has_few_tiles(gpu, tiles);
+  const TileChoice choice = few ? loaded.for_few : loaded.for_many;
+  const int shared_limit = gpu.architecture.shared_bytes;
+  const int room = gpu.multiprocessors * choice.blocks;
+  const int groups = few && tiles > room ? max_groups : choice.groups;
   const std::int64_t rounds = divide_up<std::int64_t>(tiles, groups);
-  int parts = 1;
-  while (rounds * parts * 2 <= multiprocessors && parts * 2 * groups <= kernel.channel_blocks) {
-    parts *= 2;
+
+  // Multiprocessors that no tile is left for take shares of a pooled product's channels.
+  const auto shares = static_cast<int>(std::clamp<std::int64_t>(
+      room / std::max<std::int64_t>(rounds, 1), 1, divide_up(kernel.channel_blocks, groups)));
+  const int chunks = round_up(divide_up(kernel.pooled_chunks, shares), groups);
+  const int down = chunks == 0 ? 1 : divide_up(kernel.pooled_chunks, chunks);
+  int shared_bytes = kernel.shared_bytes + groups * kernel.group_shared_bytes;
+  const int preload_bytes = std::min(chunks, kernel.pooled_chunks) * kernel.chunk_bytes;
+  if (choice.preload && preload_bytes > 0 && shared_bytes + preload_bytes <= shared_limit) {
+    shape.launch.preload_start = shared_bytes;
+    shared_bytes += preload_bytes;
   }
-  return shape(std::min<std::int64_t>(rounds, resident_blocks), parts, groups * group_threads,
-               kernel.shared_bytes + groups * kernel.group_shared_bytes);
+  // Blocks that start early go wherever there is room, two to a multiprocessor while others idle,
+  // unless each takes over half of the shared memory.
+  if (choice.blocks == 1) shared_bytes = std::max(shared_bytes, shared_limit / 2 + 1024);
+  shape.launch.groups = groups;
+  shape.launch.block_chunks = chunks;
+  shape.config = grid(std::min<std::int64_t>(rounds, room), down,
+                      kernel.threads + groups * group_threads, shared_bytes);
 }
 
 }  // namespace
 
-LaunchConfig launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
-                          std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes) {
+bool has_few_tiles(const Gpu& gpu, std::int64_t tiles) {
+  return tiles <= std::int64_t{gpu.multiprocessors} * max_groups;
+}
+
+LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
+                         std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes) {
+  const Gpu& gpu = executable.gpu;
   const Kernel& kernel = executable.code.kernels[kernel_index];
-  const int resident = executable.loaded[kernel_index].resident_blocks;
-  const int multiprocessors = executable.gpu.multiprocessors;
+  const LoadedKernel& loaded = executable.loaded[kernel_index];
+  LaunchShape shape{{}, {loaded.constants.data()}};
   switch (kernel.kind) {
     case KernelKind::plan_batch: {
       constexpr std::size_t bytes_for_a_block = std::size_t{plan_threads} * 64;
       const auto clearing = static_cast<std::int64_t>(divide_up(cleared_bytes, bytes_for_a_block));
-      return shape(1 + std::min<std::int64_t>(clearing, multiprocessors), 1, kernel.threads);
+      shape.config =
+          grid(1 + std::min<std::int64_t>(clearing, gpu.multiprocessors), 1, kernel.threads);
+      break;
     }
     case KernelKind::point_tiles:
-      return tile_shape(kernel, max_tiles(points, clouds), resident, multiprocessors);
+      shape_tiles(shape, gpu, kernel, loaded, max_tiles(points, clouds));
+      break;
     case KernelKind::cloud_tiles:
-      return tile_shape(kernel, divide_up<std::int64_t>(clouds, tile_rows), resident,
-                        multiprocessors);
-    case KernelKind::cloud_linear:
-      return shape(kernel.channel_blocks,
-                   std::min<std::int64_t>(divide_up<std::int64_t>(clouds, cloud_block_clouds),
-                                          resident / kernel.channel_blocks),
-                   kernel.threads);
-    case KernelKind::finish_sums: return shape(clouds, kernel.channel_blocks, kernel.threads);
+      shape_tiles(shape, gpu, kernel, loaded, divide_up<std::int64_t>(clouds, tile_rows));
+      break;
+    case KernelKind::cloud_linear: {
+      const int down = loaded.resident_blocks * gpu.multiprocessors / kernel.channel_blocks;
+      const std::int64_t rounds = divide_up<std::int64_t>(clouds, cloud_block_clouds);
+      shape.config =
+          grid(kernel.channel_blocks, std::min<std::int64_t>(rounds, down), kernel.threads);
+      break;
+    }
+    case KernelKind::finish_sums:
+      shape.config = grid(clouds, kernel.channel_blocks, kernel.threads);
+      break;
   }
-  return {};
+  return shape;
 }
 
 }  // namespace pointmill::cuda

@@ -2,12 +2,21 @@
 
 #include <cstdint>
 
+#include "backend/cuda/device/arguments.h"
 #include "backend/cuda/executable.h"
 
 namespace pointmill::cuda {
 
-/// The grid and block of a kernel for a batch. Every shape of a kernel gives the same bytes.
-LaunchConfig launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
-                          std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes);
+struct LaunchShape {
+  LaunchConfig config;
+  Launch launch;
+};
+
+/// Whether a batch is too small to give every multiprocessor a full block of its own.
+bool has_few_tiles(const Gpu& gpu, std::int64_t tiles);
+
+/// How a kernel is launched for a batch of this size. Every shape gives the same bytes.
+LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
+                         std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes);
 
 }  // namespace pointmill::cuda

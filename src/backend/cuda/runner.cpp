@@ -5,6 +5,7 @@
 
 #include "backend/cuda/launch_shape.h"
 #include "base/fail.h"
+#include "base/statistics.h"
 #include "batch/offset.h"
 
 namespace pointmill::cuda {
@@ -75,7 +76,7 @@ void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
               workspace_.non_finite(), reinterpret_cast<Status*>(status_.data())};
   for (std::size_t index = 0; index < kernels; ++index) {
     const Kernel& kernel = executable_.code.kernels[index];
-    LaunchConfig config =
+    auto [config, arguments] =
         launch_shape(executable_, index, call.points, call.clouds, workspace_.cleared_bytes());
     config.stream = stream;
     if (kernel.kind == KernelKind::plan_batch) {
@@ -88,8 +89,7 @@ void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
     }
     std::ranges::transform(kernel.buffers, addresses_.begin(),
                            [&](Binding binding) { return address(call, binding); });
-    batch.constants = executable_.loaded[index].constants.data();
-    std::array<void*, 2> parameters{&batch, addresses_.data()};
+    std::array<void*, 3> parameters{&arguments, &batch, addresses_.data()};
     cuda::check(
         driver().launch(&config, executable_.loaded[index].function, parameters.data(), nullptr),
         "launch a kernel");
@@ -119,6 +119,7 @@ Faults GpuRunner::check(void* stream) {
 }
 
 Call GpuRunner::upload(const Call& call) {
+  const GpuScope scope(executable_.gpu);
   for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
     const std::size_t bytes = bytes_of(program_[program_.inputs[i]], call);
     uploaded_inputs_[i] =
@@ -141,13 +142,32 @@ Faults GpuRunner::run(const Call& call) {
   return check(stream_.get());
 }
 
-std::vector<double> GpuRunner::time(const Call& call, int calls) {
+std::vector<double> GpuRunner::time_kernels(const Call& call, std::size_t kernels, int calls) {
   const GpuScope scope(executable_.gpu);
-  const Call resident = upload(call);
   workspace_.arrange(call.points, call.clouds);
   const Resource graph =
-      capture(executable_.gpu, stream_.get(), [&] { enqueue(resident, stream_.get()); });
-  std::vector<double> microseconds = time_graph(executable_.gpu, graph.get(), stream_.get(), calls);
+      capture(executable_.gpu, stream_.get(), [&] { launch(call, stream_.get(), kernels); });
+  return time_graph(executable_.gpu, graph.get(), stream_.get(), calls);
+}
+
+std::vector<double> GpuRunner::time(const Call& call, int calls) {
+  std::vector<double> microseconds = time_kernels(upload(call), executable_.loaded.size(), calls);
+  check(stream_.get());
+  return microseconds;
+}
+
+// Kernels overlap, so a stage's time is how much longer the call takes with it than up to it.
+std::vector<double> GpuRunner::time_stages(const Call& call, int calls) {
+  const Call resident = upload(call);
+  const std::vector<Kernel>& kernels = executable_.code.kernels;
+  std::vector<double> microseconds(executable_.code.staged.stages.size());
+  double before = 0;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].stage < 0) continue;
+    const double through = median(time_kernels(resident, i + 1, calls));
+    microseconds[kernels[i].stage] += std::max(through - before, 0.0);
+    before = std::max(before, through);
+  }
   check(stream_.get());
   return microseconds;
 }

@@ -16,10 +16,14 @@ class GpuRunner final : public Runner {
   void enqueue(const Call& call, void* stream) override;
   Faults check(void* stream) override;
   std::vector<double> time(const Call& call, int calls) override;
+  std::vector<double> time_stages(const Call& call, int calls) override;
 
- private:
   /// The same call with its inputs on the device, and its outputs in the workspace.
   Call upload(const Call& call);
+  /// Microseconds for each of `calls` runs of the first `kernels` of an uploaded call.
+  std::vector<double> time_kernels(const Call& call, std::size_t kernels, int calls);
+
+ private:
   /// Launches the first `kernels` of a call.
   void launch(const Call& call, Handle stream, std::size_t kernels);
   float* address(const Call& call, Binding binding) const;

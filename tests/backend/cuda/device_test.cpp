@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "backend/cuda/runtime/gpu.h"
+#include "backend/cuda/executable.h"
 #include "engine/build.h"
 #include "support/batches.h"
 #include "support/files.h"
@@ -97,6 +97,33 @@ TEST_P(OnGpu, GraphOfAnEnqueuedCallFollowsTheOffsetsOnTheDevice) {
   replay({100, 300, 333});
   EXPECT_THAT([&] { replay({100, 50, 333}); }, fails_with("offset[1] is 50"));
   replay({0, 1, 333});
+}
+
+TEST_P(OnGpu, EveryTileChoiceGivesTheSameBytes) {
+  for (const char* name : {"segmenter", "attention", "negative_maxima"}) {
+    const Program program = network(name);
+    const Engine engine = build_engine(program, options());
+    // An engine is immutable but for this test, which stands in for the tuner.
+    auto& executable =
+        dynamic_cast<cuda::GpuExecutable&>(*detail::Access::state(engine).executable);
+    Context context(engine);
+    for (const std::vector<std::int64_t>& sizes :
+         {std::vector<std::int64_t>{4000}, {70, 0, 900, 3}, {9000, 1, 30'000}}) {
+      const OwnedBatch batch = random_batch(program, sizes);
+      const Result tuned = context.run(batch.view());
+      for (const int groups : {1, 2}) {
+        for (const int blocks : {1, 2}) {
+          for (const bool preload : {false, true}) {
+            for (cuda::LoadedKernel& kernel : executable.loaded) {
+              kernel.for_few = kernel.for_many = {groups, blocks, preload};
+            }
+            EXPECT_TRUE(context.run(batch.view()).outputs == tuned.outputs)
+                << name << ' ' << sizes[0] << ' ' << groups << blocks << preload;
+          }
+        }
+      }
+    }
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(On, OnGpu, testing::ValuesIn(targets(DeviceKind::cuda)),

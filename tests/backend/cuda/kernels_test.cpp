@@ -44,9 +44,14 @@ void expect_sound(const Generated& code, const Kernel& kernel, const Compiled& c
   EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
   EXPECT_THAT(compiled.log, Not(HasSubstr("serialized")));
   EXPECT_LE(kernel.shared_bytes + 2 * kernel.group_shared_bytes, target.architecture.shared_bytes);
-  const bool on_tensor_cores = multiplies(code, kernel) && target.precision != Precision::fp32;
-  const bool on_wgmma =
-      on_tensor_cores && target.architecture.hopper && kernel.kind == KernelKind::point_tiles;
+  // The groups trade registers, and would wait for ever if the block had fewer.
+  if (kernel.streams && target.architecture.hopper)
+    EXPECT_THAT(compiled.log, HasSubstr("Used 168"));
+  const bool on_tiles = kernel.kind == KernelKind::point_tiles;
+  const bool in_16_bits = target.operand_bytes() == 2;
+  const bool on_tensor_cores =
+      multiplies(code, kernel) && (in_16_bits || (on_tiles && target.precision == Precision::tf32));
+  const bool on_wgmma = on_tensor_cores && in_16_bits && on_tiles && target.architecture.hopper;
   const auto uses = [&](const char* text) { return compiled.ptx.find(text) != std::string::npos; };
   EXPECT_EQ(uses("wgmma.mma_async"), on_wgmma);
   EXPECT_EQ(uses("mma.sync"), on_tensor_cores && !on_wgmma);
@@ -84,7 +89,8 @@ class Kernels : public testing::Test {
 };
 
 TEST_F(Kernels, ExampleModelHasNoSpillsAndUsesTensorCoresInEveryPrecision) {
-  for (const Precision precision : {Precision::fp16, Precision::bf16, Precision::fp32}) {
+  for (const Precision precision :
+       {Precision::fp16, Precision::bf16, Precision::tf32, Precision::fp32}) {
     expect_all_sound(example_model(), {hopper, precision});
   }
 }

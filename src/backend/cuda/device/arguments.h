@@ -22,6 +22,29 @@ constexpr int cloud_warp_depth = 64;  // The input channels that a warp takes at
 constexpr int plan_threads = 256;
 constexpr int sum_lanes = 16;  // Threads that share the partial sums of one channel of one cloud.
 
+// A block of weights is a product's B operand. These give the place in it, counted in numbers, of
+// the weight from input k to output n, for a block that is `width` outputs wide.
+#ifdef __CUDACC__
+#define POINTMILL_LAYOUT __host__ __device__ constexpr int
+#else
+#define POINTMILL_LAYOUT constexpr int
+#endif
+
+/// Matrices of 8 outputs by 8 inputs, which wgmma and ldmatrix both read.
+POINTMILL_LAYOUT half_place(int k, int n, int width) {
+  return k / 16 * 16 * width + n / 8 * 128 + k / 8 % 2 * 64 + n % 8 * 8 + k % 8;
+}
+
+/// A lane's four outputs of every 16 are adjacent.
+POINTMILL_LAYOUT fp32_place(int k, int n, int width) {
+  return k * width + n / 16 * 16 + n % 8 / 2 * 4 + n / 8 % 2 * 2 + n % 2;
+}
+
+/// A lane's operands of two instructions are adjacent.
+POINTMILL_LAYOUT tf32_place(int k, int n, int width) {
+  return k / 8 * 8 * width + n / 16 * 128 + n % 8 * 16 + k % 8 / 2 * 4 + n / 8 % 2 * 2 + k % 2;
+}
+
 /// Zero means no fault, so minima are kept as the maxima of inverted numbers.
 struct Status {
   unsigned long long inverted_overflow;  ///< ~(layer << 32 | cloud)
@@ -38,14 +61,20 @@ struct alignas(8) CloudStart {
   int tile;
 };
 
-/// Every kernel's first parameter.
 struct Batch {
   int points;
   int clouds;
   CloudStart* starts;    ///< One more than there are clouds. All zero if the offsets are bad.
   unsigned* non_finite;  ///< A flag for each cloud.
   Status* status;
-  const char* constants;  ///< This kernel's packed weights.
+};
+
+/// Every kernel takes a Launch, a Batch, and the addresses of its buffers.
+struct Launch {
+  const char* constants;  ///< The kernel's packed weights.
+  int groups;             ///< The groups of a block that work on tiles.
+  int block_chunks;       ///< A block's share of a pooled product's channels, in chunks of 64.
+  int preload_start;      ///< Where those weights go in shared memory; 0 for nowhere.
 };
 
 }  // namespace pointmill::cuda

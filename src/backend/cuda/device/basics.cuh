@@ -21,7 +21,6 @@ POINTMILL_DEVICE int lane() { return threadIdx.x % warp_threads; }
 POINTMILL_DEVICE int quad_lane() { return threadIdx.x % 4; }
 POINTMILL_DEVICE int quad() { return lane() / 4; }
 POINTMILL_DEVICE int warp_in_group() { return threadIdx.x % group_threads / warp_threads; }
-POINTMILL_DEVICE int group_count() { return blockDim.x / group_threads; }
 // The shuffle tells the compiler that a warp agrees on it, which wgmma needs to stay pipelined.
 POINTMILL_DEVICE int group() { return __shfl_sync(all_lanes, threadIdx.x / group_threads, 0); }
 
@@ -40,6 +39,11 @@ POINTMILL_DEVICE void sync_group() {
   }
 }
 
+/// Among the groups that work on tiles.
+POINTMILL_DEVICE void sync_groups(const Launch& launch) {
+  asm volatile("bar.sync 3, %0;" ::"r"(launch.groups * group_threads) : "memory");
+}
+
 /// Makes this thread's stores to shared memory visible to wgmma, once a barrier follows.
 POINTMILL_DEVICE void publish_to_tensor_cores() {
 #if POINTMILL_HOPPER
@@ -54,18 +58,34 @@ POINTMILL_DEVICE void start_next_kernel() {
 #endif
 }
 
-/// Every block calls this before it touches anything but constants.
+/// Every block calls this before it touches what the kernel ahead may write, and before it ends.
 POINTMILL_DEVICE void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
 }
 
-/// A kernel's second parameter: the values that it loads and stores.
+/// A kernel on tiles starts the next one only once it has waited itself. So every later kernel can
+/// read, without waiting, what was written before it: values that are *settled*.
+POINTMILL_DEVICE void wait_and_start_next() {
+  wait_for_earlier_kernels();
+  start_next_kernel();
+}
+
+/// The values that a kernel loads and stores.
 template <int Count>
 struct Buffers {
   float* values[Count];
   POINTMILL_DEVICE float* operator[](int index) const { return values[index]; }
 };
+
+/// Hides how an address was computed, so that constant offsets from it fold into the loads. In a
+/// short kernel, address arithmetic otherwise takes longer than the loads themselves.
+template <typename T>
+POINTMILL_DEVICE T* opaque(T* global) {
+  asm("" : "+l"(global));
+  __builtin_assume(__isGlobal(global));
+  return global;
+}
 
 }  // namespace pointmill::cuda

@@ -20,25 +20,23 @@ template <int Channels, bool Maxima>
 class CloudRow {
  public:
   POINTMILL_DEVICE CloudRow(const float* rows, int cloud) {
+    const float* own = opaque(rows + static_cast<long long>(cloud) * Channels + group_thread());
 #pragma unroll
-    for (int i = 0; i < count; ++i) {
-      values_[i] = rows[static_cast<long long>(cloud) * Channels + channel(i)];
-    }
+    for (int i = 0; i < count; ++i) values_[i] = has(i) ? own[i * group_threads] : 0;
   }
 
   POINTMILL_DEVICE void write(char* cache) const {
+    float* own = reinterpret_cast<float*>(cache) + group_thread();
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      if (i * group_threads + group_thread() >= Channels) continue;
-      reinterpret_cast<float*>(cache)[channel(i)] =
-          Maxima ? decode_maximum(values_[i]) : values_[i];
+      if (has(i)) own[i * group_threads] = Maxima ? decode_maximum(values_[i]) : values_[i];
     }
   }
 
  private:
   static constexpr int count = divide_up(Channels, group_threads);
-  static POINTMILL_DEVICE int channel(int i) {
-    return min(i * group_threads + group_thread(), Channels - 1);
+  static POINTMILL_DEVICE bool has(int i) {
+    return (i + 1) * group_threads <= Channels || i * group_threads + group_thread() < Channels;
   }
   float values_[count];
 };
@@ -48,14 +46,17 @@ template <typename Format, int Depth, int Columns, int K, int N, bool Maxima>
 class CloudMatrix {
  public:
   POINTMILL_DEVICE CloudMatrix(const float* matrices, int cloud, int first_row, int first_column) {
-    const float* matrix = matrices + static_cast<long long>(cloud) * (K * N);
+    const float* own = opaque(matrices + static_cast<long long>(cloud) * (K * N) +
+                              ((first_row + own_row()) * N + first_column + own_column()));
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      const int column = min(first_column + item(i) % width, N - 1);
+      // Padding repeats the last column, and has rows of zeros.
+      const int column =
+          Columns % 16 == 0 ? column_step(i) : min(column_step(i), Columns - 1 - own_column());
 #pragma unroll
       for (int k = 0; k < 8; ++k) {
-        const int row = first_row + item(i) / width * 8 + k;
-        values_[i][k] = item(i) < items && row < K ? matrix[row * N + column] : 0;
+        const bool real = has(i) && (K % 16 == 0 || first_row + own_row() + row_step(i) + k < K);
+        values_[i][k] = real ? own[(row_step(i) + k) * N + column] : 0;
       }
     }
   }
@@ -65,17 +66,16 @@ class CloudMatrix {
     unsigned probe = 0;
 #pragma unroll
     for (int i = 0; i < count; ++i) {
-      if (item(i) >= items) continue;
-      const int n = item(i) % width;
-      const int eighth = item(i) / width;
+      if (!has(i)) continue;
       const auto value = [&](int k) {
         return Maxima ? decode_maximum(values_[i][k]) : values_[i][k];
       };
       if constexpr (Format::bytes == 4) {
-        const int place = n / 16 * 16 + n % 8 / 2 * 4 + n / 8 % 2 * 2 + n % 2;
+        unsigned* own =
+            reinterpret_cast<unsigned*>(block) + Format::place(own_row(), own_column(), width);
 #pragma unroll
         for (int k = 0; k < 8; ++k) {
-          reinterpret_cast<float*>(block)[(eighth * 8 + k) * width + place] = value(k);
+          own[Format::place(row_step(i) + k, column_step(i), width)] = Format::round(value(k));
         }
       } else {
         unsigned pairs[4];
@@ -84,19 +84,28 @@ class CloudMatrix {
           pairs[k] = Format::pack(value(2 * k), value(2 * k + 1));
           Format::probe_finite(probe, pairs[k]);
         }
-        const int place = eighth / 2 * width * 2 + n / 8 * 16 + eighth % 2 * 8 + n % 8;
-        reinterpret_cast<uint4*>(block)[place] = {pairs[0], pairs[1], pairs[2], pairs[3]};
+        const int place = half_place(own_row() + row_step(i), own_column(), width) +
+                          half_place(0, column_step(i), width);
+        *reinterpret_cast<uint4*>(block + place * 2) = {pairs[0], pairs[1], pairs[2], pairs[3]};
       }
     }
     return probe == 0;
   }
 
  private:
-  // An item is eight rows of one column.
+  // A thread takes eight rows of one column at a time. The group forms a rectangle, which steps
+  // over the block, so that all addresses are constant offsets from a thread's first.
   static constexpr int width = padded(Columns);
-  static constexpr int items = Depth / 8 * width;
-  static constexpr int count = divide_up(items, group_threads);
-  static POINTMILL_DEVICE int item(int i) { return i * group_threads + group_thread(); }
+  static constexpr int across = (width & -width) < 64 ? (width & -width) : 64;
+  static constexpr int down = group_threads / across * 8;
+  static constexpr int count = width / across * divide_up(Depth, down);
+  static POINTMILL_DEVICE int own_column() { return threadIdx.x % across; }
+  static POINTMILL_DEVICE int own_row() { return threadIdx.x % group_threads / across * 8; }
+  static POINTMILL_DEVICE int column_step(int i) { return i % (width / across) * across; }
+  static POINTMILL_DEVICE int row_step(int i) { return i / (width / across) * down; }
+  static POINTMILL_DEVICE bool has(int i) {
+    return row_step(i) + down <= Depth || own_row() + row_step(i) < Depth;
+  }
   float values_[count][8];
 };
 

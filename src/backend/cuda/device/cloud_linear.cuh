@@ -12,15 +12,15 @@ namespace pointmill::cuda {
 
 /// One warp's inputs: 64 channels of 8 clouds. The padding spreads the clouds over the banks.
 template <typename Format>
-struct CloudInputs {
-  unsigned words[cloud_block_clouds][cloud_warp_depth * Format::bytes / 4 + 4];
+struct alignas(16) CloudInputs {
+  static constexpr int pair_words = Format::bytes / 2;
+  unsigned words[cloud_block_clouds][warp_threads * pair_words + 4];
 
-  POINTMILL_DEVICE void set(int cloud, float low, float high) {
+  static POINTMILL_DEVICE void set(unsigned* pair, float low, float high) {
     if constexpr (Format::bytes == 4) {
-      words[cloud][lane() * 2] = __float_as_uint(low);
-      words[cloud][lane() * 2 + 1] = __float_as_uint(high);
+      *reinterpret_cast<float2*>(pair) = {low, high};
     } else {
-      words[cloud][lane()] = Format::pack(low, high);
+      *pair = Format::pack(low, high);
     }
   }
 
@@ -28,11 +28,16 @@ struct CloudInputs {
   POINTMILL_DEVICE void multiply(float (&sums)[4],
                                  const Operand<Format, cloud_warp_depth>& weights) const {
     if constexpr (Format::bytes == 2) {
+      const unsigned row = shared_address(words[lane() % 8]) + lane() / 8 * 16;
+      const uint4 low = load_matrices(row);
+      const uint4 high = load_matrices(row + 64);
+      float others[4] = {};
+      Format::mma(sums, weights.v, low.x, low.y);
+      Format::mma(others, weights.v + 4, low.z, low.w);
+      Format::mma(sums, weights.v + 8, high.x, high.y);
+      Format::mma(others, weights.v + 12, high.z, high.w);
 #pragma unroll
-      for (int i = 0; i < weights.size; i += 4) {
-        const unsigned* b = words[quad()] + i * 2 + quad_lane();
-        Format::mma(sums, weights.v + i, b[0], b[4]);
-      }
+      for (int i = 0; i < 4; ++i) sums[i] += others[i];
     } else {
 #pragma unroll
       for (int cloud = 0; cloud < cloud_block_clouds; ++cloud) {
@@ -51,80 +56,93 @@ struct CloudInputs {
   }
 };
 
+/// Takes the block's clouds 8 at a time. `Clouds` of them are computed: all 8, or the only one.
 template <typename Stage, int Clouds, int Count>
-POINTMILL_DEVICE void gather_inputs(CloudInputs<typename Stage::Format>& inputs, int first_cloud,
-                                    int slice, const Batch& batch, const Buffers<Count>& buffers) {
-  float values[Clouds][2];
-#pragma unroll
-  for (int i = 0; i < Clouds; ++i) {
-    const int cloud = min(first_cloud + i, batch.clouds - 1);
-    const Rows at{{cloud, cloud}, {cloud, cloud}};
-#pragma unroll
-    for (int j = 0; j < 2; ++j) {
-      const int channel = min(slice * cloud_warp_depth + lane() * 2 + j, Stage::inputs - 1);
-      values[i][j] = Stage::element(batch, buffers, at, channel);
-    }
-  }
-#pragma unroll
-  for (int i = 0; i < Clouds; ++i) inputs.set(i, values[i][0], values[i][1]);
-}
-
-template <typename Stage, int Count>
-POINTMILL_DEVICE void run_cloud_linear(const Batch& batch, const Buffers<Count>& buffers) {
+POINTMILL_DEVICE void multiply_clouds(
+    const Launch& launch, const Batch& batch, const Buffers<Count>& buffers,
+    CloudInputs<typename Stage::Format>* inputs,
+    float (*partial_sums)[cloud_block_clouds * cloud_block_channels]) {
   using Format = typename Stage::Format;
   constexpr int slices = divide_up(Stage::inputs, cloud_warp_depth);
-  constexpr int results = cloud_block_clouds * cloud_block_channels;
-  __shared__ CloudInputs<Format> inputs[Stage::warps];
-  __shared__ float partial_sums[Stage::warps][results];
-
-  start_next_kernel();
-  const int warp = threadIdx.x / warp_threads;
+  const unsigned warp = threadIdx.x / warp_threads;
   const auto fetch = [&](int slice) {
-    return fetch_operand<Format, cloud_warp_depth>(batch.constants + Stage::weights_start,
+    return fetch_operand<Format, cloud_warp_depth>(launch.constants + Stage::weights_start,
                                                    blockIdx.x * slices + slice);
   };
   auto weights = fetch(warp);
-  const int channel = blockIdx.x * cloud_block_channels + threadIdx.x % cloud_block_channels;
-  float bias;
-  asm volatile("ld.global.nc.f32 %0, [%1];"
-               : "=f"(bias)
-               : "l"(batch.constants + Stage::bias_start + channel * sizeof(float)));
+  const unsigned channel = blockIdx.x * cloud_block_channels + threadIdx.x % cloud_block_channels;
+  const float bias = reinterpret_cast<const float*>(launch.constants + Stage::bias_start)[channel];
   wait_for_earlier_kernels();
 
-  for (int first = blockIdx.y * cloud_block_clouds; first < batch.clouds;
-       first += gridDim.y * cloud_block_clouds) {
+  const int clouds = Clouds == 1 ? 1 : batch.clouds;
+  int first = Clouds == 1 ? 0 : blockIdx.y * Clouds;
+  do {
+    const unsigned flag =
+        Stage::is_output ? batch.non_finite[min(first + lane() % Clouds, clouds - 1)] : 0;
     float sums[4] = {};
-    for (int slice = warp; slice < slices; slice += Stage::warps) {
-      if (first + 1 == batch.clouds) {
-        gather_inputs<Stage, 1>(inputs[warp], first, slice, batch, buffers);
-      } else {
-        gather_inputs<Stage, cloud_block_clouds>(inputs[warp], first, slice, batch, buffers);
+#pragma unroll 1
+    for (unsigned slice = warp; slices == Stage::warps || slice < slices; slice += Stage::warps) {
+      const auto element = [&](int cloud, unsigned j) {
+        const unsigned input = slice * cloud_warp_depth + lane() * 2 + j;
+        constexpr bool whole_slices = Stage::inputs % cloud_warp_depth == 0;
+        return Stage::element(launch, batch, buffers, {{cloud, cloud}, {cloud, cloud}},
+                              whole_slices ? input : min(input, Stage::inputs - 1));
+      };
+      float values[Clouds][2];
+#pragma unroll
+      for (int i = 0; i < Clouds * 2; ++i) {
+        values[i / 2][i % 2] = element(min(first + i / 2, clouds - 1), i % 2);
+      }
+#pragma unroll
+      for (int i = 0; i < Clouds; ++i) {
+        inputs->set(inputs[warp].words[i] + lane() * inputs->pair_words, values[i][0],
+                    values[i][1]);
       }
       __syncwarp();
       inputs[warp].multiply(sums, weights);
       __syncwarp();
       if constexpr (slices > Stage::warps) {
         weights = fetch(slice + Stage::warps < slices ? slice + Stage::warps : warp);
+      } else {
+        break;
       }
     }
 #pragma unroll
     for (int i = 0; i < 4; ++i) {
-      const int cloud = quad_lane() * 2 + i % 2;
-      partial_sums[warp][cloud * cloud_block_channels + i / 2 * 8 + quad()] = sums[i];
+      if (Clouds == 1 && i % 2 == 1) continue;
+      partial_sums[warp][(quad_lane() * 2 + i % 2) * cloud_block_channels + i / 2 * 8 + quad()] =
+          sums[i];
     }
+    const unsigned spoiled = Stage::is_output ? __ballot_sync(all_lanes, flag != 0) : 0;
     __syncthreads();
-    for (int i = threadIdx.x; i < results; i += Stage::warps * warp_threads) {
+    for (unsigned i = threadIdx.x; i < Clouds * cloud_block_channels;
+         i += Stage::warps * warp_threads) {
       const int cloud = first + i / cloud_block_channels;
-      if (cloud >= batch.clouds || channel >= Stage::outputs) break;
-      const bool spoiled = Stage::is_output && batch.non_finite[cloud] != 0;
-      float sum = 0;
+      if (cloud >= clouds || channel >= Stage::outputs) break;
+      float parts[4] = {};
 #pragma unroll
-      for (int other = 0; other < Stage::warps; ++other) sum += partial_sums[other][i];
-      if (Format::bytes == 2 && !is_finite(sum)) report_overflow(batch, Stage::layer, cloud);
+      for (int other = 0; other < Stage::warps; ++other) parts[other % 4] += partial_sums[other][i];
+      const float sum = (parts[0] + parts[1]) + (parts[2] + parts[3]);
       buffers[Stage::result][static_cast<long long>(cloud) * Stage::outputs + channel] =
-          spoiled ? not_a_number() : sum + bias;
+          (spoiled >> (cloud - first) & 1) != 0 ? not_a_number() : sum + bias;
+      if (Format::bytes == 2 && !is_finite(sum)) report_overflow(batch, Stage::layer, cloud);
     }
+    if (Clouds == 1) return;
     __syncthreads();
+  } while ((first += gridDim.y * Clouds) < clouds);
+}
+
+template <typename Stage, int Count>
+POINTMILL_DEVICE void run_cloud_linear(const Launch& launch, const Batch& batch,
+                                       const Buffers<Count>& buffers) {
+  __shared__ CloudInputs<typename Stage::Format> inputs[Stage::warps];
+  __shared__ float partial_sums[Stage::warps][cloud_block_clouds * cloud_block_channels];
+  start_next_kernel();
+  // For a single cloud the time goes into instructions, so it gets the shortest sequence there is.
+  if (batch.clouds == 1) {
+    multiply_clouds<Stage, 1>(launch, batch, buffers, inputs, partial_sums);
+  } else {
+    multiply_clouds<Stage, cloud_block_clouds>(launch, batch, buffers, inputs, partial_sums);
   }
 }
 

@@ -13,6 +13,7 @@ POINTMILL_DEVICE void check_input(const Tile<Channels>& x, const Rows& at, const
 #pragma unroll
   for (int i = 0; i < x.size; ++i) probe[x.half(i)] = fmaf(x.v[i], 0, probe[x.half(i)]);
   if (!__any_sync(all_lanes, probe[0] + probe[1] != 0)) return;
+  wait_for_earlier_kernels();
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     if (probe[half] == 0 || atomicExch(batch.non_finite + at.cloud[half], 1) != 0) continue;
@@ -24,6 +25,7 @@ POINTMILL_DEVICE void check_input(const Tile<Channels>& x, const Rows& at, const
 
 /// A cloud whose input is not finite has its own report, and overflows as a matter of course.
 POINTMILL_DEVICE void report_overflow(const Batch& batch, int layer, int cloud) {
+  wait_for_earlier_kernels();
   if (*static_cast<volatile unsigned*>(batch.non_finite + cloud) != 0) return;
   atomicMax(&batch.status->inverted_overflow,
             ~(static_cast<unsigned long long>(layer) << 32 | static_cast<unsigned>(cloud)));

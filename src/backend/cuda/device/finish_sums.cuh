@@ -7,7 +7,7 @@ namespace pointmill::cuda {
 /// Adds the partial sums of each cloud, in float64 and in an order that only its size decides.
 /// A block takes 32 channels of one cloud. The buffers are the partial sums and the result.
 template <int Channels>
-POINTMILL_DEVICE void finish_sums(const Batch& batch, const Buffers<2>& buffers) {
+POINTMILL_DEVICE void finish_sums(const Launch&, const Batch& batch, const Buffers<2>& buffers) {
   __shared__ double totals[sum_lanes][warp_threads];
   start_next_kernel();
   wait_for_earlier_kernels();

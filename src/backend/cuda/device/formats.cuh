@@ -8,12 +8,34 @@ namespace pointmill::cuda {
 
 struct Fp32 {
   static constexpr int bytes = 4;
+  static constexpr bool on_tensor_cores = false;
+  static POINTMILL_DEVICE unsigned round(float value) { return __float_as_uint(value); }
+  static POINTMILL_DEVICE int place(int k, int n, int width) { return fp32_place(k, n, width); }
+};
+
+struct Tf32 {
+  static constexpr int bytes = 4;
+  static constexpr bool on_tensor_cores = true;
+  static POINTMILL_DEVICE unsigned round(float value) {
+    unsigned bits;
+    asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(bits) : "f"(value));
+    return value == value ? bits : 0x7fffffff;
+  }
+  static POINTMILL_DEVICE int place(int k, int n, int width) { return tf32_place(k, n, width); }
+  /// The instruction's depths q and q + 4 stand for a lane's neighbouring channels.
+  static POINTMILL_DEVICE void mma(float* sums, const unsigned* a, unsigned b0, unsigned b1) {
+    asm("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32"
+        " {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+        : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+        : "r"(a[0]), "r"(a[2]), "r"(a[1]), "r"(a[3]), "r"(b0), "r"(b1));
+  }
 };
 
 #define POINTMILL_16_BIT_FORMAT(Name, type, is_bf16)                                             \
   struct Name {                                                                                  \
     static constexpr int bytes = 2;                                                              \
     static constexpr bool bf16 = is_bf16;                                                        \
+    static constexpr bool on_tensor_cores = true;                                                \
     template <bool Relu = false>                                                                 \
     static POINTMILL_DEVICE unsigned pack(float low, float high) {                               \
       unsigned pair;                                                                             \
@@ -52,12 +74,22 @@ POINTMILL_DEVICE Operand<Format, Channels> to_operand(const Tile<Channels>& x) {
 #pragma unroll
   for (int i = 0; i < operand.size; ++i) {
     if constexpr (Format::bytes == 4) {
-      operand.v[i] = __float_as_uint(Relu ? larger(x.v[i], 0) : x.v[i]);
+      operand.v[i] = Format::round(Relu ? larger(x.v[i], 0) : x.v[i]);
     } else {
       operand.v[i] = Format::template pack<Relu>(x.v[2 * i], x.v[2 * i + 1]);
     }
   }
   return operand;
+}
+
+/// Four 8 by 8 matrices of 16-bit numbers. Each lane gives the shared address of one row.
+POINTMILL_DEVICE uint4 load_matrices(unsigned row) {
+  uint4 b;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(b.x), "=r"(b.y), "=r"(b.z), "=r"(b.w)
+               : "r"(row)
+               : "memory");
+  return b;
 }
 
 /// Block `index` of weights that were packed as operands, 16 rows each.
@@ -69,7 +101,7 @@ POINTMILL_DEVICE Operand<Format, Channels> fetch_operand(const char* weights, in
 #pragma unroll
   for (int i = 0; i < operand.size; i += 4) {
     // Volatile keeps the fetch where it is written: early, ahead of a wait.
-    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ld.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(operand.v[i]), "=r"(operand.v[i + 1]), "=r"(operand.v[i + 2]),
                    "=r"(operand.v[i + 3])
                  : "l"(words + i / 4 * warp_threads));

@@ -82,7 +82,7 @@ POINTMILL_DEVICE void store(const Tile<Channels>& tile, float* matrix, const Row
 template <int Stride>
 POINTMILL_DEVICE void prefetch_next(const float* matrix, const Rows& at, const Batch& batch) {
   const int row =
-      min((lane() % 2 == 0 ? at.row[0] : at.row[1]) + group_count() * tile_rows, batch.points - 1);
+      min((lane() % 2 == 0 ? at.row[0] : at.row[1]) + max_groups * tile_rows, batch.points - 1);
   asm volatile("prefetch.global.L2 [%0];" ::"l"(matrix + static_cast<long long>(row) * Stride));
 }
 

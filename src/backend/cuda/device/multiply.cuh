@@ -37,53 +37,86 @@ POINTMILL_DEVICE void multiply_fp32(Tile<N>& sums, const Operand<Fp32, K>& x, co
   }
 }
 
-/// The B operands for 16 channels of depth and 16 columns.
-POINTMILL_DEVICE uint4 load_matrices(const char* blocks) {
-  uint4 b;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(b.x), "=r"(b.y), "=r"(b.z), "=r"(b.w)
-               : "r"(shared_address(blocks) + lane() * 16)
-               : "memory");
-  return b;
+template <int First, int Depth, typename Format, int K, int N>
+POINTMILL_DEVICE void multiply_mma(Tile<N>& sums, const Operand<Format, K>& x, const char* block) {
+  // A step is 32 bytes of depth, and a lane takes 16 bytes for every 16 columns.
+  constexpr int step_depth = 32 / Format::bytes;
+#pragma unroll
+  for (int step = 0; step < Depth / step_depth; ++step) {
+    const unsigned* a = x.v + (First / step_depth + step) * 4;
+#pragma unroll
+    for (int i = 0; i < sums.size; i += 8) {
+      const char* own = block + step * padded(N) * 32 + i * 64 + lane() * 16;
+      const uint4 b = Format::bytes == 2 ? load_matrices(shared_address(own))
+                                         : *reinterpret_cast<const uint4*>(own);
+      Format::mma(sums.v + i, a, b.x, b.y);
+      Format::mma(sums.v + i + 4, a, b.z, b.w);
+    }
+  }
 }
 
-/// Adds the product of channels [First, First + Depth) of `x` and the block to `sums`; or, without
-/// `Accumulate`, sets them to it. The whole group calls it.
-template <int First, int Depth, bool Accumulate, typename Format, int K, int N>
-POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char* block) {
-  constexpr int step_bytes = padded(N) * channel_step * Format::bytes;
+/// Whether a product sets its sums or adds to them, and whether it waits for the result.
+enum Mode { add, start_adding, start_setting };
+
+/// Completes the products that were started, but for the `Pending` last.
+template <typename Format, int Pending = 0, int N>
+POINTMILL_DEVICE void settle(Tile<N>& sums) {
 #if POINTMILL_HOPPER
   if constexpr (Format::bytes == 2) {
+    asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+    pin(sums);
+  }
+#endif
+}
+
+/// The product of channels [First, First + Depth) of `x` and the block. The whole group calls it.
+/// It calls `meanwhile` while the tensor cores work, if they can do so on their own.
+template <int First, int Depth, Mode How, typename Format, int K, int N, typename Meanwhile>
+POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char* block,
+                               Meanwhile meanwhile) {
+#if POINTMILL_HOPPER
+  if constexpr (Format::bytes == 2) {
+    constexpr int step_bytes = padded(N) * channel_step * Format::bytes;
     const unsigned long long descriptor = wgmma_descriptor(block);
-    pin(x);
-    if constexpr (Accumulate) pin(sums);
+    if constexpr (How != start_setting) pin(x);
+    if constexpr (How != start_setting) pin(sums);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
     for (int step = 0; step < Depth / channel_step; ++step) {
       wgmma_columns<Format, padded(N)>(sums.v, x.v + First / 4 + step * 4,
-                                       descriptor + step * step_bytes / 16, Accumulate || step > 0);
+                                       descriptor + step * step_bytes / 16,
+                                       How != start_setting || step > 0);
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
-    asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
-    pin(sums);
+    meanwhile();
+    if constexpr (How == add) settle<Format>(sums);
   } else
 #endif
   {
-    if constexpr (!Accumulate) sums = fill<N>(0, 0);
-    if constexpr (Format::bytes == 4) {
-      multiply_fp32<First, Depth>(sums, x, block);
+    meanwhile();
+    if constexpr (How == start_setting) sums = fill<N>(0, 0);
+    if constexpr (Format::on_tensor_cores) {
+      multiply_mma<First, Depth>(sums, x, block);
     } else {
-#pragma unroll
-      for (int step = 0; step < Depth / channel_step; ++step) {
-#pragma unroll
-        for (int i = 0; i < sums.size; i += 8) {
-          const uint4 b = load_matrices(block + step * step_bytes + i * 64);
-          Format::mma(sums.v + i, x.v + First / 4 + step * 4, b.x, b.y);
-          Format::mma(sums.v + i + 4, x.v + First / 4 + step * 4, b.z, b.w);
-        }
-      }
+      multiply_fp32<First, Depth>(sums, x, block);
     }
   }
+}
+
+template <int First, int Depth, Mode How, typename Format, int K, int N>
+POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char* block) {
+  multiply<First, Depth, How>(sums, x, block, [] {});
+}
+
+/// The same with the ring's next chunk.
+template <int First, int Depth, Mode How, typename Format, int K, int N, typename Ring>
+POINTMILL_DEVICE void multiply_streamed(Tile<N>& sums, Operand<Format, K>& x, Ring& ring) {
+  multiply<First, Depth, How>(sums, x, ring.acquire(), [&] {
+#if POINTMILL_HOPPER
+    if constexpr (Format::bytes == 2) asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+#endif
+    ring.release_previous();
+  });
 }
 
 }  // namespace pointmill::cuda

@@ -57,11 +57,16 @@ POINTMILL_DEVICE void number_tiles(const Batch& batch, const long long* offset, 
 }
 
 /// The buffers are the offsets, and the start and the end of what is cleared.
-POINTMILL_DEVICE void plan_batch(const Batch& batch, const Buffers<3>& buffers) {
+POINTMILL_DEVICE void plan_batch(const Launch&, const Batch& batch, const Buffers<3>& buffers) {
   start_next_kernel();
   if (blockIdx.x == 0) {
     const auto* offset = reinterpret_cast<const long long*>(buffers[0]);
-    number_tiles(batch, offset, check_offsets(batch, offset));
+    if (batch.clouds > 1 || offset[0] != batch.points) {
+      number_tiles(batch, offset, check_offsets(batch, offset));
+    } else if (threadIdx.x < 2) {
+      const int row = threadIdx.x * batch.points;
+      batch.starts[threadIdx.x] = {row, divide_up(row, tile_rows)};
+    }
     return;
   }
   const auto* end = reinterpret_cast<uint4*>(buffers[2]);

@@ -5,6 +5,7 @@
 
 #include "cloud_cache.cuh"
 #include "pool.cuh"
+#include "pooled_product.cuh"
 
 namespace pointmill::cuda {
 
@@ -76,48 +77,64 @@ template <typename Stage>
 struct Group {
   Weights<Stage> weights;
   char* cache;
-  int cached_cloud;
-  int slot;  ///< The tile's place among those staged for a pooled product.
+  int cloud;
+  bool new_cloud;  ///< Whether the cache holds another cloud than the tile's.
+  int slot;        ///< The tile's place among those staged for a pooled product.
+};
 
-  /// Whether the cache holds another cloud. If so, the caller refills it.
-  POINTMILL_DEVICE bool enter(int cloud) {
-    const bool changed = cloud != cached_cloud;
-    cached_cloud = cloud;
-    return changed;
+/// A block's tiles. In each round, every group takes one.
+struct Share {
+  int rounds;
+  int begin;
+  int end;
+
+  POINTMILL_DEVICE Share(int tiles, int groups) {
+    const unsigned all_rounds = groups == 1 ? tiles : divide_up(tiles, max_groups);
+    // A small batch has a block for each round, and skips the division.
+    const unsigned each = all_rounds <= gridDim.x ? 0 : all_rounds / gridDim.x;
+    const unsigned extra = all_rounds - each * gridDim.x;
+    rounds = each + (blockIdx.x < extra ? 1 : 0);
+    begin = (blockIdx.x * each + min(blockIdx.x, extra)) * groups;
+    end = min(begin + rounds * groups, tiles);
   }
 };
 
 template <typename Stage, int Count>
-POINTMILL_DEVICE void run_stage(const Batch& batch, const Buffers<Count>& buffers) {
-  start_next_kernel();
-  const int groups = group_count();
+POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
+                                const Buffers<Count>& buffers) {
+  using Tiles = typename Stage::Tiles;
   const int own_group = group();
-  Group<Stage> own{Weights<Stage>(batch.constants),
+  Group<Stage> own{Weights<Stage>(launch, Stage::Pooled::preload(launch)),
                    shared + Stage::cache_start + own_group * Stage::cache_bytes, -1};
-  wait_for_earlier_kernels();
+  // With one cloud the tiles are known, and Stage::tile waits only where it has to.
+  const auto find_share = [&] {
+    if (batch.clouds > 1) wait_and_start_next();
+    return Share(Tiles::count(batch), launch.groups);
+  };
+  if constexpr (Weights<Stage>::has_feeder) {
+    if (own_group == launch.groups) return own.weights.feed([&] { return find_share().rounds; });
+  }
+  own.weights.begin();
 
-  // In a round every group takes one tile.
-  const int tiles = Stage::Tiles::count(batch);
-  const unsigned rounds = divide_up(tiles, groups);
-  const unsigned share = rounds / gridDim.x;
-  const unsigned extra = rounds % gridDim.x;
-  const int own_rounds = share + (blockIdx.x < extra ? 1 : 0);
-  const int begin = (blockIdx.x * share + min(blockIdx.x, extra)) * groups;
-  const int end = min(begin + own_rounds * groups, tiles);
-  own.weights.begin(own_rounds);
-  if (own_rounds == 0) return;
-
-  typename Stage::Tiles cursor(batch, begin);
-  for (int first = begin; first < end; first += Stage::pass_tiles) {
-    const int pass_tiles = min(Stage::pass_tiles, end - first);
+  const Share share = find_share();
+  Tiles cursor(batch, share.begin);
+  for (int first = share.begin; first < share.end; first += Stage::pass_tiles) {
+    const int pass_tiles = min(Stage::pass_tiles, share.end - first);
 #pragma unroll 1
-    for (int round = 0; round < pass_tiles; round += groups) {
+    for (int round = 0; round < pass_tiles; round += launch.groups) {
       own.slot = round + own_group;
       const int tile = first + own.slot;
-      Stage::tile(batch, buffers, own, cursor.advance(batch, min(tile, end - 1), tile < end));
+      const Rows at = cursor.advance(batch, min(tile, share.end - 1), tile < share.end);
+      own.new_cloud = at.cloud[0] != own.cloud;
+      own.cloud = at.cloud[0];
+      Stage::tile(launch, batch, buffers, own, at);
     }
-    Stage::Pooled::finish(pass_tiles, batch, buffers);
+    Stage::Pooled::finish(pass_tiles, launch, buffers);
   }
+  wait_for_earlier_kernels();
+  // A block must not leave while a copy into it is under way.
+  if (launch.preload_start != 0) wait_for_preload();
+  own.weights.end();
 }
 
 }  // namespace pointmill::cuda

@@ -9,14 +9,21 @@ namespace pointmill::cuda {
 
 struct Control {
   unsigned long long resident_ready;
+  unsigned long long preload_ready;
   unsigned long long filled[max_ring_slots];
   unsigned long long emptied[max_ring_slots];
-  unsigned departures[max_ring_slots];
   int tile_clouds[max_pass_tiles];
 };
 static_assert(sizeof(Control) <= control_bytes);
 
 POINTMILL_DEVICE Control& control() { return *reinterpret_cast<Control*>(shared); }
+
+/// Further constants to copy at the start, if `bytes` is not 0.
+struct Preload {
+  char* to;
+  const char* from;
+  int bytes;
+};
 
 #if POINTMILL_HOPPER
 
@@ -44,35 +51,63 @@ POINTMILL_DEVICE void bulk_copy(char* to, const char* from, unsigned bytes,
       : "memory");
 }
 
+POINTMILL_DEVICE void wait_for_preload() { wait_barrier(control().preload_ready, 0); }
+
 template <typename Stage>
 class Weights {
  public:
-  POINTMILL_DEVICE explicit Weights(const char* constants) : constants_(constants) {
+  /// With a ring, a block has one more group, in which one thread keeps the slots filled.
+  static constexpr bool has_feeder = Stage::ring_slots > 0;
+
+  POINTMILL_DEVICE Weights(const Launch& launch, Preload preload) : constants_(launch.constants) {
     if (threadIdx.x == 0) {
       init_barrier(control().resident_ready, 1);
+      init_barrier(control().preload_ready, 1);
       for (int slot = 0; slot < Stage::ring_slots; ++slot) {
         init_barrier(control().filled[slot], 1);
-        init_barrier(control().emptied[slot], blockDim.x / warp_threads);
-        control().departures[slot] = 0;
+        init_barrier(control().emptied[slot], launch.groups * group_threads / warp_threads);
       }
       publish_to_tensor_cores();
       if (Stage::resident_bytes > 0) {
-        bulk_copy(shared + control_bytes, constants + Stage::resident_source, Stage::resident_bytes,
-                  control().resident_ready);
+        bulk_copy(shared + control_bytes, constants_ + Stage::resident_source,
+                  Stage::resident_bytes, control().resident_ready);
       }
-      for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot);
+      if (preload.bytes > 0) {
+        bulk_copy(preload.to, preload.from, preload.bytes, control().preload_ready);
+      }
     }
     __syncthreads();
   }
 
-  /// Says how many tiles each group will work on.
-  POINTMILL_DEVICE void begin(int tiles) {
-    unfetched_ = static_cast<long long>(tiles) * Stage::ring_chunks - Stage::ring_slots;
-    if (Stage::resident_bytes > 0) wait_barrier(control().resident_ready, 0);
+  /// What the feeder does. `count_tiles` tells how many tiles each group will work on.
+  template <typename CountTiles>
+  POINTMILL_DEVICE void feed(CountTiles count_tiles) {
+    // The feeder's registers go to the other groups.
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
+    if (threadIdx.x % group_threads != 0) return;
+    for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot);
+    const int tiles = count_tiles();
+    for (int tile = 0; tile < tiles; ++tile) {
+#pragma unroll 1
+      for (int chunk = tile == 0 ? Stage::ring_slots : 0; chunk < Stage::ring_chunks; ++chunk) {
+        wait_barrier(control().emptied[slot_], parity_);
+        fetch(slot_, chunk);
+        advance();
+      }
+    }
     // A block must not leave while a copy into it is under way.
     for (int slot = 0; tiles == 0 && slot < Stage::ring_slots; ++slot) {
       wait_barrier(control().filled[slot], 0);
     }
+  }
+
+  /// What the other groups do first.
+  POINTMILL_DEVICE void begin() {
+    if constexpr (has_feeder) asm volatile("setmaxnreg.inc.sync.aligned.u32 240;");
+  }
+
+  POINTMILL_DEVICE void wait_for_resident() {
+    if (Stage::resident_bytes > 0) wait_barrier(control().resident_ready, 0);
   }
 
   POINTMILL_DEVICE const char* acquire() {
@@ -80,26 +115,25 @@ class Weights {
     return shared + Stage::ring_start + slot_ * Stage::slot_bytes;
   }
 
-  /// The last warp to leave a slot refills it, so no warp is set aside for that and none waits.
-  POINTMILL_DEVICE void release() {
+  /// Gives up the chunk before the one just acquired, which may still be in use.
+  POINTMILL_DEVICE void release_previous() {
     __syncwarp();
-    if (lane() == 0 && unfetched_ > 0) {
-      const unsigned last = blockDim.x / warp_threads - 1;
-      asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(
-                       shared_address(&control().emptied[slot_]))
-                   : "memory");
-      if (atomicInc(&control().departures[slot_], last) == last) {
-        wait_barrier(control().emptied[slot_], parity_);
-        fetch(slot_, upcoming_);
-      }
-    }
-    __syncwarp();
-    --unfetched_;
-    if (++upcoming_ == Stage::ring_chunks) upcoming_ = 0;
+    asm volatile(
+        "{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(
+            shared_address(&control().emptied[previous_])),
+        "r"(int{previous_ >= 0 && lane() == 0})
+        : "memory");
+    previous_ = slot_;
+    advance();
+  }
+
+  POINTMILL_DEVICE void end() { wait_for_resident(); }
+
+ private:
+  POINTMILL_DEVICE void advance() {
     if (++slot_ == Stage::ring_slots) slot_ = 0, parity_ ^= 1;
   }
 
- private:
   POINTMILL_DEVICE void fetch(int slot, int chunk) {
     bulk_copy(shared + Stage::ring_start + slot * Stage::slot_bytes,
               constants_ + Stage::chunk_start(chunk),
@@ -107,8 +141,7 @@ class Weights {
   }
 
   const char* constants_;
-  long long unfetched_ = 0;
-  int upcoming_ = Stage::ring_slots == Stage::ring_chunks ? 0 : Stage::ring_slots;
+  int previous_ = -1;
   int slot_ = 0;
   int parity_ = 0;
 };
@@ -131,40 +164,48 @@ POINTMILL_DEVICE void wait_for_block_copies() {
   __syncthreads();
 }
 
+// Weights::begin has waited for it.
+POINTMILL_DEVICE void wait_for_preload() {}
+
 template <typename Stage>
 class Weights {
  public:
-  POINTMILL_DEVICE explicit Weights(const char* constants) : constants_(constants) {
-    block_copy(shared + control_bytes, constants + Stage::resident_source, Stage::resident_bytes);
-    for (int slot = 0; slot + 1 < Stage::ring_slots; ++slot) fetch(slot, true);
+  static constexpr bool has_feeder = false;
+
+  POINTMILL_DEVICE Weights(const Launch& launch, Preload preload) : constants_(launch.constants) {
+    block_copy(preload.to, preload.from, preload.bytes);
+    block_copy(shared + control_bytes, constants_ + Stage::resident_source, Stage::resident_bytes);
+    for (int slot = 0; slot + 1 < Stage::ring_slots; ++slot) fetch(slot);
   }
 
-  POINTMILL_DEVICE void begin(int tiles) {
-    unfetched_ = static_cast<long long>(tiles) * Stage::ring_chunks - (Stage::ring_slots - 1);
-    wait_for_block_copies<0>();
-  }
+  POINTMILL_DEVICE void begin() { wait_for_block_copies<0>(); }
+  POINTMILL_DEVICE void wait_for_resident() {}
 
   /// Past the barrier every warp has left the slot before, which is then refilled.
   POINTMILL_DEVICE const char* acquire() {
     wait_for_block_copies<Stage::ring_slots - 2>();
-    fetch((slot_ == 0 ? Stage::ring_slots : slot_) - 1, unfetched_-- > 0);
+    fetch((slot_ == 0 ? Stage::ring_slots : slot_) - 1);
     return shared + Stage::ring_start + slot_ * Stage::slot_bytes;
   }
 
-  POINTMILL_DEVICE void release() {
+  POINTMILL_DEVICE void release_previous() {
     if (++slot_ == Stage::ring_slots) slot_ = 0;
   }
 
+  /// A block must not leave while a copy into it is under way.
+  POINTMILL_DEVICE void end() {
+    if constexpr (Stage::ring_slots > 0) wait_for_block_copies<0>();
+  }
+
  private:
-  POINTMILL_DEVICE void fetch(int slot, bool needed) {
+  POINTMILL_DEVICE void fetch(int slot) {
     const unsigned start = Stage::chunk_start(upcoming_);
     block_copy(shared + Stage::ring_start + slot * Stage::slot_bytes, constants_ + start,
-               needed ? Stage::chunk_start(upcoming_ + 1) - start : 0);
+               Stage::chunk_start(upcoming_ + 1) - start);
     if (++upcoming_ == Stage::ring_chunks) upcoming_ = 0;
   }
 
   const char* constants_;
-  long long unfetched_ = 0;
   int upcoming_ = 0;
   int slot_ = 0;
 };

@@ -13,7 +13,7 @@ std::string Slice::start() const {
 
 std::string Constants::address(bool resident, int offset) {
   return resident ? fmt::format("shared + {}", control_bytes + offset)
-                  : fmt::format("batch.constants + {}", offset);
+                  : fmt::format("launch.constants + {}", offset);
 }
 
 std::string Constants::resident_block(ValueId linear, const Slice& inputs, const Slice& outputs,

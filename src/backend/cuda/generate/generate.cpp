@@ -31,11 +31,13 @@ Replacement rescale_weights(Rewriter& builder, const Operation& linear) {
                         std::vector(linear.channels, std::ldexp(1.0F, exponent)), std::move(bias));
 }
 
-Kernel fitted_tile_kernel(const Program& program, const Stage& stage,
-                          const std::vector<ValueId>& checked, const Target& target, int held) {
+Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
+                          const Target& target, int held) {
+  // With 32-bit operands, weights on their way from shared memory take registers too.
+  const int wanted = target.operand_bytes() == 2 ? register_budget : register_budget - 16;
   for (int slice = 128;; slice /= 2) {
-    Kernel kernel = tile_kernel(program, stage, checked, target, {held, slice});
-    if (kernel.live_registers <= register_budget || slice == 32) return kernel;
+    Kernel kernel = tile_kernel(program, stage, position, target, {held, slice});
+    if (kernel.live_registers <= wanted || slice == 32) return kernel;
   }
 }
 
@@ -51,22 +53,26 @@ bool can_check_points(const Program& program, const Stage& first) {
 std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& target, int held) {
   const Program& program = staged.program;
   std::vector<Kernel> kernels{plan_batch_kernel()};
-  std::vector<ValueId> checked_by_first;
+  Position position{{}, {program.inputs.begin(), program.inputs.end()}};
   for (const RowSetId rows : {cloud_rows, point_rows}) {
-    std::vector<ValueId> inputs = program.inputs;
-    std::erase_if(inputs, [&](ValueId input) { return program[input].rows != rows; });
-    if (rows == point_rows && can_check_points(program, staged.stages[0])) {
-      checked_by_first = inputs;
-    } else if (!inputs.empty()) {
-      kernels.push_back(fitted_tile_kernel(program, {rows}, inputs, target, held));
-    }
+    position.checked = program.inputs;
+    std::erase_if(position.checked, [&](ValueId input) { return program[input].rows != rows; });
+    if (rows == point_rows && can_check_points(program, staged.stages[0])) break;
+    if (position.checked.empty()) continue;
+    kernels.push_back(fitted_tile_kernel(program, {rows}, position, target, held));
+    position.checked.clear();
   }
+  std::set<ValueId> written;
   for (int index = 0; index < std::ssize(staged.stages); ++index) {
     const Stage& stage = staged.stages[index];
-    kernels.push_back(is_cloud_linear(program[stage.stores[0]])
-                          ? cloud_linear_kernel(program, stage, target)
-                          : fitted_tile_kernel(program, stage, std::exchange(checked_by_first, {}),
-                                               target, held));
+    if (is_cloud_linear(program[stage.stores[0]])) {
+      kernels.push_back(cloud_linear_kernel(program, stage, target));
+    } else {
+      kernels.push_back(fitted_tile_kernel(program, stage, position, target, held));
+      position.checked.clear();
+      position.settled.merge(written);
+    }
+    written.insert(stage.stores.begin(), stage.stores.end());
     kernels.back().stage = index;
     for (const ValueId value : stage.stores) {
       if (program[value].kind == OpKind::reduce && program[value].reduction == Reduction::sum) {

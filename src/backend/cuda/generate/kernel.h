@@ -23,11 +23,18 @@ struct Kernel {
   std::string constants;
   std::vector<Binding> buffers;
   int stage = -1;              ///< The stage that it serves, if any.
-  int threads = 0;             ///< Unless it works on tiles; those take one group or two.
+  int threads = 0;             ///< Besides the groups that work on tiles.
+  bool streams = false;        ///< Whether weights pass through a ring.
   int channel_blocks = 1;      ///< How many blocks can share out its channels.
   int shared_bytes = 0;        ///< Dynamic shared memory for the block,
   int group_shared_bytes = 0;  ///< and for each of its groups.
-  int live_registers = 0;      ///< The most that its values take at once.
+  int chunk_bytes = 0;         ///< A pooled product's weights for 64 channels.
+  int pooled_chunks = 0;
+  int live_registers = 0;  ///< The most that its values take at once.
+
+  bool works_on_tiles() const {
+    return kind == KernelKind::point_tiles || kind == KernelKind::cloud_tiles;
+  }
 };
 
 }  // namespace pointmill::cuda

@@ -2,76 +2,82 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 
+#include "backend/cuda/generate/target.h"
 #include "base/fail.h"
 #include "numerics/float_format.h"
 
 namespace pointmill::cuda {
 namespace {
 
+// Appends `count` numbers, which `put` then sets in any order.
 class WeightWriter {
  public:
-  WeightWriter(std::string& bytes, const Operation& linear, Precision precision)
-      : bytes_(bytes),
-        weights_(linear.weights.span()),
+  WeightWriter(std::string& bytes, std::size_t count, const Operation& linear, Precision precision)
+      : weights_(linear.weights.span()),
         outputs_(linear.channels),
         inputs_(static_cast<int>(weights_.size() / linear.channels)),
-        precision_(precision) {}
+        precision_(precision) {
+    const std::size_t start = bytes.size();
+    bytes.resize(start + count * operand_bytes(precision));
+    numbers_ = bytes.data() + start;
+  }
 
-  int inputs() const { return inputs_; }
-
-  void put(int output, int input) {
-    const std::size_t row = std::min(output, outputs_ - 1);
-    const float weight = input < inputs_ ? weights_[row * inputs_ + input] : 0;
-    if (precision_ == Precision::fp32) {
-      bytes_.append(reinterpret_cast<const char*>(&weight), sizeof weight);
-      return;
+  void put(std::size_t place, int output, int input) {
+    if (input >= inputs_) return;
+    const float weight =
+        weights_[static_cast<std::size_t>(std::min(output, outputs_ - 1)) * inputs_ + input];
+    const auto set = [&](auto code) {
+      std::memcpy(numbers_ + place * sizeof code, &code, sizeof code);
+    };
+    switch (precision_) {
+      case Precision::fp16: return set(static_cast<std::uint16_t>(encode(fp16_format, weight)));
+      case Precision::bf16: return set(static_cast<std::uint16_t>(encode(bf16_format, weight)));
+      case Precision::tf32: return set(encode(tf32_format, weight) << 13);
+      default: return set(weight);
     }
-    const std::uint32_t code =
-        encode(precision_ == Precision::fp16 ? fp16_format : bf16_format, weight);
-    bytes_.push_back(static_cast<char>(code));
-    bytes_.push_back(static_cast<char>(code >> 8));
   }
 
  private:
-  std::string& bytes_;
   std::span<const float> weights_;
   int outputs_;
   int inputs_;
   Precision precision_;
+  char* numbers_ = nullptr;
 };
 
 }  // namespace
 
 void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs,
                 Precision precision) {
-  WeightWriter writer(bytes, linear, precision);
   const int width = padded(outputs.count);
-  for (int i = 0; i < padded(inputs.count) * width; ++i) {
-    if (precision == Precision::fp32) {
-      const int n = i % width;
-      writer.put(outputs.first + n / 16 * 16 + n / 2 % 2 * 8 + n % 16 / 4 * 2 + n % 2,
-                 inputs.first + i / width);
-    } else {
-      const int in_step = i % (channel_step * width);
-      writer.put(outputs.first + in_step / 128 * 8 + in_step / 8 % 8,
-                 inputs.first + i / (channel_step * width) * channel_step + i / 64 % 2 * 8 + i % 8);
+  WeightWriter writer(bytes, static_cast<std::size_t>(padded(inputs.count)) * width, linear,
+                      precision);
+  const auto place = precision == Precision::fp32   ? fp32_place
+                     : precision == Precision::tf32 ? tf32_place
+                                                    : half_place;
+  for (int n = 0; n < width; ++n) {
+    for (int k = 0; k < inputs.count; ++k) {
+      writer.put(place(k, n, width), outputs.first + n, inputs.first + k);
     }
   }
 }
 
 void pack_operands(std::string& bytes, const Operation& linear, int outputs, int depth,
                    Precision precision) {
-  WeightWriter writer(bytes, linear, precision);
-  const int per_fetch = precision == Precision::fp32 ? 4 : 8;  // A lane fetches 16 bytes at once.
+  const int inputs = round_up(static_cast<int>(linear.weights.size() / linear.channels), depth);
+  WeightWriter writer(bytes, static_cast<std::size_t>(outputs) * inputs, linear, precision);
+  const int per_fetch = 16 / operand_bytes(precision);  // A lane fetches 16 bytes at once.
+  std::size_t place = 0;
   for (int output = 0; output < outputs; output += warp_rows) {
-    for (int input = 0; input < writer.inputs(); input += depth) {
-      for (int i = 0; i < warp_rows * depth; ++i) {
-        const int lane = i / per_fetch % warp_threads;
-        const int in_tile = i / (per_fetch * warp_threads) * per_fetch + i % per_fetch;
-        writer.put(output + lane / 4 + in_tile / 2 % 2 * 8,
-                   input + in_tile / 4 * 8 + lane % 4 * 2 + in_tile % 2);
+    // Counted as a Tile's registers are. A depth's worth of them is one operand.
+    for (int first = 0; first < inputs / 2; first += per_fetch) {
+      for (int lane = 0; lane < warp_threads; ++lane) {
+        for (int i = first; i < first + per_fetch; ++i) {
+          writer.put(place++, output + lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2);
+        }
       }
     }
   }

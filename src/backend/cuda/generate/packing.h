@@ -21,9 +21,7 @@ struct Range {
   int count;
 };
 
-/// Part of a linear as a B operand. In 16 bits: [inputs / 16][outputs / 8][2][8 outputs][8 inputs],
-/// which both wgmma and ldmatrix read. In FP32: [inputs][outputs], with each 16 outputs ordered so
-/// that a lane's four are adjacent.
+/// Part of a linear as a block of weights, laid out as device/arguments.h says.
 void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs,
                 Precision precision);
 

@@ -16,6 +16,7 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   } else {
     operand(source, whole(source));
   }
+  if (memory.cached.contains(value)) require_cached(value);
   std::string start = addend ? tile(*addend, outputs) : "";
   if (!operation.bias.empty()) {
     const std::string bias = vector(value, 0, operation.bias, outputs);
@@ -24,6 +25,7 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   if (start.empty()) start = fmt::format("fill<{}>(0, 0)", outputs.width);
   std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
+  if (is_wide(source)) code.line("settle<Format>({});", sums);
   if (target.operand_bytes() == 2) code.line("guard_product({}, {}, at, batch);", sums, value);
   return sums;
 }
@@ -38,15 +40,24 @@ int ValueWriter::block_depth(ValueId value, const Slice& inputs, const Slice& ou
 void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& inputs,
                            const Slice& outputs) {
   const Operation& operation = program[value];
+  const int products_before = products_;
   const std::string x = operand(operation.operands[0], inputs);
+  // If a product makes each slice of the operand, its wait serves for this one too.
+  const bool overlaps = is_wide(operation.operands[0]) && products_ > products_before &&
+                        operation.kind == OpKind::linear;
+  const char* mode = overlaps ? "start_adding" : "add";
+  ++products_;
   const int depth = block_depth(value, inputs, outputs);
   for (int first = 0; first < inputs.width; first += depth) {
     const Slice part{inputs.first + first, std::min(depth, inputs.width - first), inputs.loop};
-    std::string block;
     if (memory.streamed.contains(value)) {
       constants.stream_block(value, part, outputs);
-      block = "own.weights.acquire()";
-    } else if (operation.kind == OpKind::linear) {
+      code.line("multiply_streamed<{}, {}, {}>({}, {}, own.weights);", first, padded(part.width),
+                mode, sums, x);
+      continue;
+    }
+    std::string block;
+    if (operation.kind == OpKind::linear) {
       block = constants.resident_block(value, part, outputs,
                                        is_wide(value) ? tiling_.slice : operation.channels);
     } else if (memory.cached.contains(value)) {
@@ -58,8 +69,7 @@ void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& 
       code.line("publish_cache();");
       block = fmt::format("own.cache + {}", memory.scratch_start);
     }
-    code.line("multiply<{}, {}, true>({}, {}, {});", first, padded(part.width), sums, x, block);
-    if (memory.streamed.contains(value)) code.line("own.weights.release();");
+    code.line("multiply<{}, {}, {}>({}, {}, {});", first, padded(part.width), mode, sums, x, block);
   }
 }
 
@@ -78,25 +88,33 @@ void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int
             cache_offset, transform);
 }
 
-void ValueWriter::refresh_cache() {
-  if (memory.cached.empty()) return;
-  code.open("if (own.enter(at.cloud[0]))");
-  std::map<ValueId, std::string> read;
+void ValueWriter::require_cached(ValueId value) {
+  refresh_cache(settled_.contains(program[value].operands.back()));
+}
+
+void ValueWriter::refresh_cache(bool settled) {
+  std::map<ValueId, std::string> parts;
   for (const auto& [value, offset] : memory.cached) {
+    if (settled_.contains(program[value].operands.back()) == settled) parts[value];
+  }
+  if (parts.empty() || !refreshed_.insert(settled).second) return;
+  if (!settled) wait();
+  code.open("if (own.new_cloud)");
+  for (auto& [value, name] : parts) {
     const Operation& operation = program[value];
     const ValueId source = operation.operands[0];
-    read[value] = operation.kind == OpKind::transform
-                      ? read_matrix(value, whole(source), whole(value))
-                      : code.define(divide_up(operation.channels, group_threads),
-                                    "CloudRow<{}, {}>({}, at.cloud[0])", operation.channels,
-                                    holds_maxima(source), buffer({source}));
+    name = operation.kind == OpKind::transform
+               ? read_matrix(value, whole(source), whole(value))
+               : code.define(divide_up(operation.channels, group_threads),
+                             "CloudRow<{}, {}>({}, at.cloud[0])", operation.channels,
+                             holds_maxima(source), buffer({source}));
   }
   code.line("sync_group();");
-  for (const auto& [value, offset] : memory.cached) {
+  for (const auto& [value, name] : parts) {
     if (program[value].kind == OpKind::transform) {
-      write_matrix(value, read[value], offset);
+      write_matrix(value, name, memory.cached.at(value));
     } else {
-      code.line("{}.write(own.cache + {});", read[value], offset);
+      code.line("{}.write(own.cache + {});", name, memory.cached.at(value));
     }
   }
   code.line("publish_cache();");

@@ -17,7 +17,8 @@ constexpr int light_registers = 84;
 std::string entry_point(int threads, int blocks, std::size_t buffers, const std::string& body) {
   return fmt::format(
       "extern \"C\" __global__ void __launch_bounds__({}, {})\n"
-      "kernel(Batch batch, Buffers<{}> buffers) {{ {}(batch, buffers); }}\n",
+      "kernel(Launch launch, Batch batch, Buffers<{}> buffers) {{\n"
+      "  {}(launch, batch, buffers);\n}}\n",
       threads, blocks, buffers, body);
 }
 
@@ -25,24 +26,27 @@ std::string source_file(const char* header, const std::string& text) {
   return fmt::format("#include \"{}\"\nusing namespace pointmill::cuda;\n\n{}", header, text);
 }
 
-void write_start(ValueWriter& writer, const std::vector<ValueId>& checked) {
-  const Stage& stage = writer.stage;
-  for (const ValueId value : stage.loads) {
+void write_start(ValueWriter& writer, const Position& position) {
+  for (const ValueId value : writer.stage.loads) {
     const Operation& operation = writer.program[value];
     if (operation.rows != point_rows || operation.channels > early_load_channels) continue;
     writer.tile(value, writer.whole(value));
     writer.code.line("prefetch_next<{}>({}, at, batch);", operation.channels,
                      writer.buffer({value}));
   }
-  if (std::ranges::any_of(stage.stores, [&](ValueId value) { return writer.is_output(value); })) {
+  writer.refresh_cache(true);
+  if (std::ranges::any_of(writer.stage.stores,
+                          [&](ValueId value) { return writer.is_output(value); })) {
+    // The flags are settled as soon as anything is: the kernels that set them come first.
+    if (position.settled.size() == writer.program.inputs.size()) writer.wait();
     writer.code.line("const Spoiled spoiled(at, batch);");
   }
-  for (const ValueId input : checked) {
+  for (const ValueId input : position.checked) {
     writer.for_slices(input, [&](const Slice& slice) {
       writer.code.line("check_input({}, at, batch);", writer.tile(input, slice));
     });
   }
-  writer.refresh_cache();
+  writer.code.line("own.weights.wait_for_resident();");
 }
 
 void write_store(ValueWriter& writer, ValueId value) {
@@ -77,9 +81,9 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
                 writer.target.precision);
   const int bias_start = linear.bias.empty() ? -1 : align(bytes);
   pack_vector(bytes, linear.bias.span());
-  if (writer.stage.stores.size() == 1) {
-    kernel.channel_blocks = divide_up(linear.channels, tile_rows);
-  }
+  kernel.pooled_chunks = divide_up(linear.channels, tile_rows);
+  kernel.chunk_bytes = tile_rows * padded(depth) * writer.target.operand_bytes();
+  if (writer.stage.stores.size() == 1) kernel.channel_blocks = kernel.pooled_chunks;
   return fmt::format(
       "  using Pooled = PooledProduct<Format, {}, {}, {}, staging_start, {}, {}, {}>;\n", depth,
       linear.channels, product, weights_start, bias_start, writer.buffer_index({pool}));
@@ -87,13 +91,13 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
 
 }  // namespace
 
-Kernel tile_kernel(const Program& program, const Stage& stage, const std::vector<ValueId>& checked,
+Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
                    const Target& target, Tiling tiling) {
   const bool on_points = stage.rows == point_rows;
   Kernel kernel{on_points ? KernelKind::point_tiles : KernelKind::cloud_tiles};
   const MemoryPlan memory = plan_memory(program, stage, target, tiling.held);
-  ValueWriter writer(program, stage, target, memory, tiling);
-  write_start(writer, checked);
+  ValueWriter writer(program, stage, target, memory, tiling, position.settled);
+  write_start(writer, position);
   for (const ValueId value : stage.stores) {
     if (value != memory.pooled_product) write_store(writer, value);
   }
@@ -111,7 +115,9 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const std::vector
   kernel.buffers = writer.buffers;
 
   const int block_bytes = kernel.shared_bytes + max_groups * memory.cache_bytes;
-  const bool light = kernel.live_registers <= light_registers &&
+  kernel.streams = memory.ring_slots > 0;
+  kernel.threads = kernel.streams && target.architecture.hopper ? group_threads : 0;
+  const bool light = !kernel.streams && kernel.live_registers <= light_registers &&
                      2 * block_bytes + 1024 <= target.architecture.shared_bytes;
   const std::string definition = fmt::format(
       "__constant__ const unsigned chunk_starts[] = {{{}}};\n\n"
@@ -125,20 +131,23 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const std::vector
       "  static constexpr int cache_start = {}, cache_bytes = {};\n"
       "{}"
       "  static POINTMILL_DEVICE unsigned chunk_start(int i) {{ return chunk_starts[i]; }}\n"
-      "  static POINTMILL_DEVICE void tile(const Batch& batch, const Buffers<{}>& buffers,\n"
-      "                                    Group<Stage>& own, const Rows& at) {{\n"
+      "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
+      "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
       fmt::join(image.chunk_starts, ", "), target.format(), on_points ? "PointTiles" : "CloudTiles",
       image.resident_source, image.resident_bytes, staging_start, memory.pass_tiles, ring_start,
       memory.ring_slots, memory.slot_bytes, image.chunk_starts.size() - 1, kernel.shared_bytes,
       memory.cache_bytes, pooled, kernel.buffers.size(), writer.code.text());
   kernel.source =
-      source_file("stage.cuh", definition + entry_point(max_groups * group_threads, light ? 2 : 1,
-                                                        kernel.buffers.size(), "run_stage<Stage>"));
+      source_file("stage.cuh", definition + entry_point(max_groups * group_threads + kernel.threads,
+                                                        light ? 2 : 1, kernel.buffers.size(),
+                                                        "run_stage<Stage>"));
   return kernel;
 }
 
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Target& target) {
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target target) {
+  // There is too little work here for TF32 to save anything.
+  if (target.precision == Precision::tf32) target.precision = Precision::fp32;
   const ValueId value = stage.stores[0];
   const Operation& linear = program[value];
   const int inputs = program[linear.operands[0]].channels;
@@ -168,13 +177,13 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Tar
       "  static constexpr int inputs = {}, outputs = {}, warps = {}, layer = {};\n"
       "  static constexpr int weights_start = {}, bias_start = {}, result = {};\n"
       "  static constexpr bool is_output = {};\n"
-      "  static POINTMILL_DEVICE float element(const Batch& batch, const Buffers<{}>& buffers,\n"
-      "                                        const Rows& at, int c0) {{\n"
+      "  static POINTMILL_DEVICE float element(const Launch& launch, const Batch& batch,\n"
+      "      const Buffers<{}>& buffers, const Rows& at, unsigned c0) {{\n"
       "{}  }}\n}};\n\n",
       target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
       writer.is_output(value), kernel.buffers.size(), writer.code.text());
   kernel.source = source_file("cloud_linear.cuh",
-                              definition + entry_point(kernel.threads, 1, kernel.buffers.size(),
+                              definition + entry_point(kernel.threads, 2, kernel.buffers.size(),
                                                        "run_cloud_linear<Stage>"));
   return kernel;
 }

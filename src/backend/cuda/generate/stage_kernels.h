@@ -5,13 +5,20 @@
 
 namespace pointmill::cuda {
 
-/// A stage as a kernel on tiles of rows. It first flags the clouds for which one of the inputs in
-/// `checked` is not finite.
-Kernel tile_kernel(const Program& program, const Stage& stage, const std::vector<ValueId>& checked,
+/// What a kernel's place among the others asks of it, and allows.
+struct Position {
+  /// It first flags the clouds for which one of these inputs is not finite.
+  std::vector<ValueId> checked;
+  /// What it can read without waiting for the kernel ahead. See wait_and_start_next.
+  std::set<ValueId> settled;
+};
+
+/// A stage as a kernel on tiles of rows.
+Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
                    const Target& target, Tiling tiling);
 
 /// A stage that is one linear on clouds, with the elementwise work before it.
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Target& target);
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target target);
 
 Kernel finish_sums_kernel(const Program& program, ValueId pool);
 Kernel plan_batch_kernel();

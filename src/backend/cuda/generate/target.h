@@ -12,17 +12,22 @@ struct Architecture {
   bool hopper = true;
 };
 
+constexpr int operand_bytes(Precision precision) {
+  return precision == Precision::fp16 || precision == Precision::bf16 ? 2 : 4;
+}
+
 struct Target {
   Architecture architecture;
   Precision precision = Precision::fp16;
 
-  int operand_bytes() const { return precision == Precision::fp32 ? 4 : 2; }
+  int operand_bytes() const { return cuda::operand_bytes(precision); }
 
   /// The type in device/formats.cuh.
   const char* format() const {
     switch (precision) {
       case Precision::fp16: return "Fp16";
       case Precision::bf16: return "Bf16";
+      case Precision::tf32: return "Tf32";
       default: return "Fp32";
     }
   }

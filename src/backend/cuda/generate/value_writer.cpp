@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <set>
+#include <utility>
 
 #include "base/fail.h"
 #include "program/analysis.h"
@@ -18,13 +19,21 @@ std::string literal(float value) {
 }  // namespace
 
 ValueWriter::ValueWriter(const Program& staged_program, const Stage& own_stage,
-                         const Target& own_target, const MemoryPlan& memory_plan, Tiling tiling)
+                         const Target& own_target, const MemoryPlan& memory_plan, Tiling tiling,
+                         std::set<ValueId> settled)
     : program(staged_program),
       stage(own_stage),
       target(own_target),
       memory(memory_plan),
       constants(program, target, memory.vectors_resident),
-      tiling_(tiling) {}
+      tiling_(tiling),
+      settled_(std::move(settled)),
+      // A kernel without tiles waits before it asks for any value.
+      waited_(tiling.held == 1) {}
+
+void ValueWriter::wait() {
+  if (!std::exchange(waited_, true)) code.line("wait_and_start_next();");
+}
 
 int ValueWriter::buffer_index(Binding binding) {
   const auto index = std::ranges::find(buffers, binding) - buffers.begin();
@@ -33,6 +42,7 @@ int ValueWriter::buffer_index(Binding binding) {
 }
 
 std::string ValueWriter::buffer(Binding binding) {
+  if (!settled_.contains(binding.value)) wait();
   return fmt::format("buffers[{}]", buffer_index(binding));
 }
 
@@ -88,6 +98,7 @@ void ValueWriter::hoist_narrow_parts(ValueId value) {
     const ValueId next = pending.extract(std::prev(pending.end())).value();
     const Operation& operation = program[next];
     if (is_loaded(next) || operation.kind == OpKind::select) continue;
+    if (memory.cached.contains(next)) require_cached(next);
     for (const ValueId source : operation.operands) {
       if (program[source].rows != stage.rows) continue;
       if (is_wide(source)) {
@@ -130,7 +141,7 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
   switch (operation.kind) {
     case OpKind::constant:
       return code.define(registers(slice), "{}", vector(value, 0, operation.bias, slice));
-    case OpKind::count: return code.define(registers(slice), "count_points(batch, at)");
+    case OpKind::count: wait(); return code.define(registers(slice), "count_points(batch, at)");
     case OpKind::linear:
     case OpKind::transform: return product(value, slice, std::nullopt);
     case OpKind::affine: return affine(value, slice);
@@ -143,6 +154,7 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
     case OpKind::channel_reduce: return channel_reduce(value);
     case OpKind::broadcast:
       if (!memory.cached.contains(value)) return load(operation.operands[0], "at.cloud", slice);
+      require_cached(value);
       return code.define(registers(slice), "load_vector<{}>(own.cache + {}, {})", slice.width,
                          memory.cached.at(value), slice.start());
     default: fail("operation '{}' was not lowered for the GPU", operation.name);

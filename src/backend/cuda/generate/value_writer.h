@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -24,7 +25,7 @@ struct Tiling {
 class ValueWriter {
  public:
   ValueWriter(const Program& staged_program, const Stage& own_stage, const Target& own_target,
-              const MemoryPlan& memory_plan, Tiling tiling);
+              const MemoryPlan& memory_plan, Tiling tiling, std::set<ValueId> settled = {});
 
   /// The name of a Tile with that slice of the value, or with all of it if it is narrow.
   std::string tile(ValueId value, const Slice& slice);
@@ -32,9 +33,13 @@ class ValueWriter {
   std::string operand(ValueId value, const Slice& slice);
   /// Calls `write` for a narrow value, or for the slices of a wide one, in a loop.
   void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
-  /// Refills the group's cache if the tile belongs to another cloud than the last.
-  void refresh_cache();
+  /// Refills the part of the group's cache that is settled, or the part that is not, if the tile
+  /// belongs to another cloud than the last.
+  void refresh_cache(bool settled);
+  /// Waits for the kernel ahead, unless the code has already.
+  void wait();
 
+  /// Waits first, unless the value is settled.
   std::string buffer(Binding binding);
   int buffer_index(Binding binding);
   bool is_output(ValueId value) const;
@@ -75,9 +80,15 @@ class ValueWriter {
   std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);
   void write_matrix(ValueId transform, const std::string& matrix, int cache_offset);
 
+  void require_cached(ValueId value);
+
   Tiling tiling_;
+  std::set<ValueId> settled_;  ///< What can be read before the wait.
+  std::set<bool> refreshed_;
   std::vector<std::map<Key, std::string>> scopes_{1};
   int loops_ = 0;
+  int products_ = 0;
+  bool waited_ = false;
 };
 
 }  // namespace pointmill::cuda

@@ -1,0 +1,135 @@
+#pragma once
+
+#include "faults.cuh"
+#include "multiply.cuh"
+#include "pool.cuh"
+#include "weights.cuh"
+
+namespace pointmill::cuda {
+
+struct NoPooledProduct {
+  static POINTMILL_DEVICE Preload preload(const Launch&) { return {}; }
+  template <int Count>
+  static POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
+};
+
+/// A linear that ends in a max, with the operands swapped: the weights are A, in registers, and
+/// the points are B, so the max over points stays inside each thread. A block first stages a few
+/// tiles of points in shared memory; then its groups share out the channels, in chunks of 64.
+template <typename Format, int K, int N, int Layer, int StagingStart, int WeightsStart,
+          int BiasStart, int Result>
+class PooledProduct {
+ public:
+  static POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
+                                     const Batch& batch) {
+    unsigned* words = reinterpret_cast<unsigned*>(shared + StagingStart + slot * tile_bytes) +
+                      warp_in_group() * 128 + lane();
+    unsigned probes[4] = {};
+#pragma unroll
+    for (int i = 0; i < x.size; ++i) {
+      words[i / 4 * 512 + i % 2 * 64 + i / 2 % 2 * 32] = x.v[i];
+      Format::probe_finite(probes[i % 4], x.v[i]);
+    }
+    if ((probes[0] | probes[1] | probes[2] | probes[3]) != 0) {
+      report_overflow(batch, Layer, at.cloud[0]);
+    }
+    if (threadIdx.x % group_threads == 0) control().tile_clouds[slot] = at.cloud[0];
+  }
+
+  /// A block with few tiles has no other work to hide its fetches behind. It can bring its weights
+  /// into shared memory instead, while earlier kernels still run.
+  static POINTMILL_DEVICE Preload preload(const Launch& launch) {
+    if (launch.preload_start == 0) return {};
+    return {shared + launch.preload_start, own_weights(launch), own_chunks(launch) * tile_bytes};
+  }
+
+  /// All groups call it, after staging `tiles` tiles.
+  template <int Count>
+  static POINTMILL_DEVICE void finish(int tiles, const Launch& launch,
+                                      const Buffers<Count>& buffers) {
+    publish_to_tensor_cores();
+    const char* source = own_weights(launch);
+    if (launch.preload_start != 0) {
+      wait_for_preload();
+      source = shared + launch.preload_start;
+    }
+    const int count = own_chunks(launch);
+    const auto fetch = [&](int chunk) {
+      return fetch_operand<Format, K>(source, chunk * 4 + warp_in_group());
+    };
+    int chunk = group();
+    Operand<Format, K> weights = fetch(min(chunk, count - 1));
+    int channel = (first_chunk(launch) + chunk) * tile_rows + warp_in_group() * warp_rows + quad() +
+                  lane() % 2 * 8;
+    wait_and_start_next();
+    sync_groups(launch);
+
+#pragma unroll 1
+    for (; chunk < count; chunk += launch.groups, channel += launch.groups * tile_rows) {
+      Maxima maxima;
+      const auto flush = [&](int cloud) { maxima.flush(buffers[Result], cloud, channel, launch); };
+      // Two tiles at a time: the max of the first hides behind the product of the second.
+#pragma unroll 1
+      for (int slot = 0; slot < tiles; slot += 2) {
+        const int second_slot = min(slot + 1, tiles - 1);
+        Tile<tile_rows> first;
+        Tile<tile_rows> second;
+        multiply<0, padded(K), start_setting>(first, weights, staged(slot));
+        multiply<0, padded(K), start_setting>(second, weights, staged(second_slot));
+        const int first_cloud = control().tile_clouds[slot];
+        const int second_cloud = control().tile_clouds[second_slot];
+        const bool last = slot + 2 >= tiles;
+        const int next_cloud = last ? -1 : control().tile_clouds[slot + 2];
+        settle<Format, 1>(first);
+        maxima.add(first);
+        settle<Format>(second);
+        if (last && chunk + launch.groups < count) weights = fetch(chunk + launch.groups);
+        if (second_cloud != first_cloud) flush(first_cloud);
+        maxima.add(second);
+        if (next_cloud != second_cloud) flush(second_cloud);
+      }
+    }
+    sync_groups(launch);
+  }
+
+ private:
+  // A chunk of weights has as many bytes as a tile of points.
+  static constexpr int tile_bytes = tile_rows * padded(K) * Format::bytes;
+
+  /// The running maxima of a thread's two channels: two for each, to halve the dependent chain.
+  struct Maxima {
+    float best[4] = {-infinity(), -infinity(), -infinity(), -infinity()};
+
+    POINTMILL_DEVICE void add(const Tile<tile_rows>& sums) {
+#pragma unroll
+      for (int i = 0; i < sums.size; ++i) best[i % 4] = larger(best[i % 4], sums.v[i]);
+    }
+
+    POINTMILL_DEVICE void flush(float* pooled, int cloud, int channel, const Launch& launch) {
+      float result = exchange<Max>(larger(best[0], best[1]), larger(best[2], best[3]), 1);
+      result = larger(result, __shfl_xor_sync(all_lanes, result, 2));
+      if (quad_lane() < 2 && channel < N) {
+        if constexpr (BiasStart >= 0) {
+          result += reinterpret_cast<const float*>(launch.constants + BiasStart)[channel];
+        }
+        raise_maximum(pooled + static_cast<long long>(cloud) * N + channel, result);
+      }
+      *this = {};
+    }
+  };
+
+  static POINTMILL_DEVICE const char* staged(int slot) {
+    return shared + StagingStart + slot * tile_bytes;
+  }
+  static POINTMILL_DEVICE int first_chunk(const Launch& launch) {
+    return blockIdx.y * launch.block_chunks;
+  }
+  static POINTMILL_DEVICE int own_chunks(const Launch& launch) {
+    return min(launch.block_chunks, divide_up(N, tile_rows) - first_chunk(launch));
+  }
+  static POINTMILL_DEVICE const char* own_weights(const Launch& launch) {
+    return launch.constants + WeightsStart + first_chunk(launch) * tile_bytes;
+  }
+};
+
+}  // namespace pointmill::cuda
