@@ -8,11 +8,12 @@
 
 namespace pointmill::cuda {
 
-/// How a kernel on tiles is spread over the card.
-struct TileChoice {
-  int groups = 2;        ///< In a block.
-  int blocks = 1;        ///< On a multiprocessor.
-  bool preload = false;  ///< Whether a pooled product's weights go to shared memory first.
+/// How a kernel is spread over the card.
+struct LaunchChoice {
+  int groups = 2;  ///< In a block that works on tiles.
+  int blocks = 1;  ///< Of those, on a multiprocessor.
+  /// Whether a pooled product preloads its weights, or a per-cloud linear polls for its input.
+  bool eager = false;
 };
 
 /// A kernel on the device, with its constants.
@@ -21,8 +22,8 @@ struct LoadedKernel {
   Handle function = nullptr;
   DeviceMemory constants;
   int resident_blocks = 1;  ///< How many of its largest blocks a multiprocessor holds at once.
-  TileChoice for_few;
-  TileChoice for_many;
+  LaunchChoice for_few;
+  LaunchChoice for_many;
 };
 
 class GpuExecutable final : public Executable {

@@ -20,7 +20,7 @@ LaunchConfig grid(std::int64_t across, std::int64_t down, int threads, int share
 void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
                  const LoadedKernel& loaded, std::int64_t tiles) {
   const bool few = has_few_tiles(gpu, tiles);
-  const TileChoice choice = few ? loaded.for_few : loaded.for_many;
+  const LaunchChoice choice = few ? loaded.for_few : loaded.for_many;
   const int shared_limit = gpu.architecture.shared_bytes;
   const int room = gpu.multiprocessors * choice.blocks;
   const int groups = few && tiles > room ? max_groups : choice.groups;
@@ -33,7 +33,7 @@ void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
   const int down = chunks == 0 ? 1 : divide_up(kernel.pooled_chunks, chunks);
   int shared_bytes = kernel.shared_bytes + groups * kernel.group_shared_bytes;
   const int preload_bytes = std::min(chunks, kernel.pooled_chunks) * kernel.chunk_bytes;
-  if (choice.preload && preload_bytes > 0 && shared_bytes + preload_bytes <= shared_limit) {
+  if (choice.eager && preload_bytes > 0 && shared_bytes + preload_bytes <= shared_limit) {
     shape.launch.preload_start = shared_bytes;
     shared_bytes += preload_bytes;
   }
@@ -73,6 +73,7 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
       shape_tiles(shape, gpu, kernel, loaded, divide_up<std::int64_t>(clouds, tile_rows));
       break;
     case KernelKind::cloud_linear: {
+      shape.launch.polls = loaded.for_few.eager;
       const int down = loaded.resident_blocks * gpu.multiprocessors / kernel.channel_blocks;
       const std::int64_t rounds = divide_up<std::int64_t>(clouds, cloud_block_clouds);
       shape.config =

@@ -15,12 +15,14 @@ constexpr std::int64_t cloud_points = 4096;
 // Eight tiles for each group of an H100: enough for its steady state, and quick to time.
 constexpr std::int64_t many_clouds = 33;
 // A choice has to win by more than the noise.
-constexpr double required_gain = 0.99;
+constexpr double required_gain = 0.993;
 
 // The first is the best guess without timing.
-std::vector<TileChoice> tile_choices(const Kernel& kernel, int resident_blocks, bool few) {
+std::vector<LaunchChoice> choices_for(const Kernel& kernel, int resident_blocks, bool few) {
+  if (kernel.handed && few) return {{.eager = true}, {}};
+  if (!kernel.works_on_tiles()) return {{}};
   const int most = std::max(resident_blocks, 1);
-  std::vector<TileChoice> choices;
+  std::vector<LaunchChoice> choices;
   if (few && kernel.pooled_chunks > 0) choices = {{2, 1, true}, {1, 1, true}};
   if (few) choices.push_back({1, 1});
   choices.push_back({2, most});
@@ -28,11 +30,11 @@ std::vector<TileChoice> tile_choices(const Kernel& kernel, int resident_blocks, 
   return choices;
 }
 
-// One TileChoice to make, and what it can be.
+// One LaunchChoice to make, and what it can be.
 struct Decision {
-  TileChoice* chosen;
+  LaunchChoice* chosen;
   bool few;
-  std::vector<TileChoice> choices;
+  std::vector<LaunchChoice> choices;
 };
 
 std::vector<Decision> decisions_of(GpuExecutable& executable) {
@@ -40,12 +42,12 @@ std::vector<Decision> decisions_of(GpuExecutable& executable) {
   for (std::size_t i = 0; i < executable.loaded.size(); ++i) {
     const Kernel& kernel = executable.code.kernels[i];
     LoadedKernel& loaded = executable.loaded[i];
-    if (!kernel.works_on_tiles()) continue;
     for (const bool few : {true, false}) {
       Decision decision{few ? &loaded.for_few : &loaded.for_many, few,
-                        tile_choices(kernel, loaded.resident_blocks, few)};
+                        choices_for(kernel, loaded.resident_blocks, few)};
       *decision.chosen = decision.choices[0];
-      if (kernel.kind == KernelKind::point_tiles) decisions.push_back(std::move(decision));
+      if (kernel.kind != KernelKind::cloud_tiles && decision.choices.size() > 1)
+        decisions.push_back(std::move(decision));
     }
   }
   return decisions;
@@ -106,7 +108,7 @@ void tune(GpuExecutable& executable, const std::vector<std::string>& cubins) {
     }
   }
   for (std::size_t i = 0; i < decisions.size(); ++i) {
-    const std::vector<TileChoice>& choices = decisions[i].choices;
+    const std::vector<LaunchChoice>& choices = decisions[i].choices;
     *decisions[i].chosen = choices[static_cast<unsigned char>(picks[i]) % choices.size()];
   }
 }

@@ -7,7 +7,7 @@
 
 namespace pointmill::cuda {
 
-/// Sets each kernel's TileChoice for few tiles and for many: from the cache, or else by timing
+/// Sets each kernel's LaunchChoice for few tiles and for many: from the cache, or else by timing
 /// whole calls on this card. A choice changes the time of a call, never its result.
 void tune(GpuExecutable& executable, const std::vector<std::string>& cubins);
 

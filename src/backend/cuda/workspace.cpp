@@ -18,7 +18,8 @@ Workspace::Workspace(const Gpu& gpu, const Generated& code)
       const Operation& operation = program_[binding.value];
       if (operation.kind == OpKind::input) continue;
       const bool is_max = operation.kind == OpKind::reduce && operation.reduction == Reduction::max;
-      std::vector<Binding>& list = is_max ? max_pools_ : others_;
+      const bool is_handed = std::ranges::count(code.kernels, binding.value, &Kernel::handed) > 0;
+      std::vector<Binding>& list = is_max ? max_pools_ : (is_handed ? handed_ : others_);
       if (std::ranges::find(list, binding) == list.end()) list.push_back(binding);
     }
   }
@@ -40,7 +41,9 @@ void Workspace::arrange(std::int64_t points, std::int64_t clouds) {
   take(clouds * sizeof(unsigned));
   std::ranges::for_each(max_pools_, place);
   cleared_bytes_ = size;
-  take((clouds + 1) * sizeof(CloudStart));
+  std::ranges::for_each(handed_, place);
+  if (clouds == 1) cleared_bytes_ = size;
+  starts_ = take((clouds + 1) * sizeof(CloudStart));
   std::ranges::for_each(others_, place);
   memory_.reserve(size);
 }

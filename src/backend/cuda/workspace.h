@@ -21,7 +21,7 @@ class Workspace {
   void arrange(std::int64_t points, std::int64_t clouds);
 
   float* operator[](Binding binding) const;
-  CloudStart* starts() const { return reinterpret_cast<CloudStart*>(cleared_end()); }
+  CloudStart* starts() const { return reinterpret_cast<CloudStart*>(memory_.data() + starts_); }
   /// The flags are the start of what a call clears first. The max pools follow them.
   unsigned* non_finite() const { return reinterpret_cast<unsigned*>(memory_.data()); }
   char* cleared_end() const { return memory_.data() + cleared_bytes_; }
@@ -34,9 +34,11 @@ class Workspace {
 
   const Program& program_;
   std::vector<Binding> max_pools_;
+  std::vector<Binding> handed_;  ///< Cleared too, for a single cloud.
   std::vector<Binding> others_;
   std::vector<std::size_t> offsets_;
   std::size_t cleared_bytes_ = 0;
+  std::size_t starts_ = 0;
   DeviceMemory memory_;
 };
 

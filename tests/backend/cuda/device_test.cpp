@@ -99,7 +99,7 @@ TEST_P(OnGpu, GraphOfAnEnqueuedCallFollowsTheOffsetsOnTheDevice) {
   replay({0, 1, 333});
 }
 
-TEST_P(OnGpu, EveryTileChoiceGivesTheSameBytes) {
+TEST_P(OnGpu, EveryLaunchChoiceGivesTheSameBytes) {
   for (const char* name : {"segmenter", "attention", "negative_maxima"}) {
     const Program program = network(name);
     const Engine engine = build_engine(program, options());
@@ -113,12 +113,12 @@ TEST_P(OnGpu, EveryTileChoiceGivesTheSameBytes) {
       const Result tuned = context.run(batch.view());
       for (const int groups : {1, 2}) {
         for (const int blocks : {1, 2}) {
-          for (const bool preload : {false, true}) {
+          for (const bool eager : {false, true}) {
             for (cuda::LoadedKernel& kernel : executable.loaded) {
-              kernel.for_few = kernel.for_many = {groups, blocks, preload};
+              kernel.for_few = kernel.for_many = {groups, blocks, eager};
             }
             EXPECT_TRUE(context.run(batch.view()).outputs == tuned.outputs)
-                << name << ' ' << sizes[0] << ' ' << groups << blocks << preload;
+                << name << ' ' << sizes[0] << ' ' << groups << blocks << eager;
           }
         }
       }

@@ -45,8 +45,9 @@ void expect_sound(const Generated& code, const Kernel& kernel, const Compiled& c
   EXPECT_THAT(compiled.log, Not(HasSubstr("serialized")));
   EXPECT_LE(kernel.shared_bytes + 2 * kernel.group_shared_bytes, target.architecture.shared_bytes);
   // The groups trade registers, and would wait for ever if the block had fewer.
-  if (kernel.streams && target.architecture.hopper)
+  if (kernel.streams && target.architecture.hopper) {
     EXPECT_THAT(compiled.log, HasSubstr("Used 168"));
+  }
   const bool on_tiles = kernel.kind == KernelKind::point_tiles;
   const bool in_16_bits = target.operand_bytes() == 2;
   const bool on_tensor_cores =

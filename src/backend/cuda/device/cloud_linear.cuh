@@ -56,6 +56,29 @@ struct alignas(16) CloudInputs {
   }
 };
 
+// For a single cloud, a linear can hand its result straight to the next one, which saves the half
+// microsecond that a kernel takes to end. The call clears such a value to 0 first, and the linear
+// never stores those bits, so each number is its own flag. The reader cannot block the writer:
+// it starts only when all the writer's blocks have.
+
+POINTMILL_DEVICE void hand_over(float* place, float value) {
+  asm volatile("st.relaxed.gpu.global.b32 [%0], %1;" ::"l"(place),
+               "r"(value == 0 ? 0x80000000 : __float_as_uint(value))
+               : "memory");
+}
+
+POINTMILL_DEVICE float2 take_over(const float* first, const float* second) {
+  unsigned x;
+  unsigned y;
+  do {
+    asm volatile("ld.relaxed.gpu.global.b32 %0, [%2]; ld.relaxed.gpu.global.b32 %1, [%3];"
+                 : "=r"(x), "=r"(y)
+                 : "l"(first), "l"(second)
+                 : "memory");
+  } while (x == 0 || y == 0);
+  return {__uint_as_float(x) + 0.0F, __uint_as_float(y) + 0.0F};
+}
+
 /// Takes the block's clouds 8 at a time. `Clouds` of them are computed: all 8, or the only one.
 template <typename Stage, int Clouds, int Count>
 POINTMILL_DEVICE void multiply_clouds(
@@ -72,7 +95,8 @@ POINTMILL_DEVICE void multiply_clouds(
   auto weights = fetch(warp);
   const unsigned channel = blockIdx.x * cloud_block_channels + threadIdx.x % cloud_block_channels;
   const float bias = reinterpret_cast<const float*>(launch.constants + Stage::bias_start)[channel];
-  wait_for_earlier_kernels();
+  constexpr bool takes_over = Clouds == 1 && Stage::handed >= 0;
+  if (!takes_over || !launch.polls) wait_for_earlier_kernels();
 
   const int clouds = Clouds == 1 ? 1 : batch.clouds;
   int first = Clouds == 1 ? 0 : blockIdx.y * Clouds;
@@ -82,16 +106,23 @@ POINTMILL_DEVICE void multiply_clouds(
     float sums[4] = {};
 #pragma unroll 1
     for (unsigned slice = warp; slices == Stage::warps || slice < slices; slice += Stage::warps) {
-      const auto element = [&](int cloud, unsigned j) {
-        const unsigned input = slice * cloud_warp_depth + lane() * 2 + j;
-        constexpr bool whole_slices = Stage::inputs % cloud_warp_depth == 0;
-        return Stage::element(launch, batch, buffers, {{cloud, cloud}, {cloud, cloud}},
-                              whole_slices ? input : min(input, Stage::inputs - 1));
+      const auto input = [&](unsigned j) {
+        const unsigned own = slice * cloud_warp_depth + lane() * 2 + j;
+        return Stage::inputs % cloud_warp_depth == 0 ? own : min(own, Stage::inputs - 1);
       };
       float values[Clouds][2];
 #pragma unroll
-      for (int i = 0; i < Clouds * 2; ++i) {
-        values[i / 2][i % 2] = element(min(first + i / 2, clouds - 1), i % 2);
+      for (int i = 0; i < Clouds; ++i) {
+        const int cloud = min(first + i, clouds - 1);
+        float2 handed{};
+        if constexpr (Stage::handed >= 0) {
+          const float* row = buffers[Stage::handed] + static_cast<long long>(cloud) * Stage::inputs;
+          handed = takes_over ? take_over(row + input(0), row + input(1))
+                              : float2{row[input(0)], row[input(1)]};
+        }
+        const Rows at{{cloud, cloud}, {cloud, cloud}};
+        values[i][0] = Stage::element(launch, batch, buffers, at, input(0), handed.x);
+        values[i][1] = Stage::element(launch, batch, buffers, at, input(1), handed.y);
       }
 #pragma unroll
       for (int i = 0; i < Clouds; ++i) {
@@ -123,10 +154,16 @@ POINTMILL_DEVICE void multiply_clouds(
 #pragma unroll
       for (int other = 0; other < Stage::warps; ++other) parts[other % 4] += partial_sums[other][i];
       const float sum = (parts[0] + parts[1]) + (parts[2] + parts[3]);
-      buffers[Stage::result][static_cast<long long>(cloud) * Stage::outputs + channel] =
-          (spoiled >> (cloud - first) & 1) != 0 ? not_a_number() : sum + bias;
+      float* place = buffers[Stage::result] + static_cast<long long>(cloud) * Stage::outputs + channel;
+      if constexpr (Clouds == 1 && Stage::hands_over) {
+        hand_over(place, sum + bias);
+      } else {
+        *place = (spoiled >> (cloud - first) & 1) != 0 ? not_a_number() : sum + bias;
+      }
       if (Format::bytes == 2 && !is_finite(sum)) report_overflow(batch, Stage::layer, cloud);
     }
+    // A kernel must not end before the one ahead, which later ones take to be complete.
+    if (takes_over) wait_for_earlier_kernels();
     if (Clouds == 1) return;
     __syncthreads();
   } while ((first += gridDim.y * Clouds) < clouds);

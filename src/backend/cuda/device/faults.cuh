@@ -31,13 +31,28 @@ POINTMILL_DEVICE void report_overflow(const Batch& batch, int layer, int cloud) 
             ~(static_cast<unsigned long long>(layer) << 32 | static_cast<unsigned>(cloud)));
 }
 
-/// An operand that rounded to infinity spoils every channel of its row in the product, so one
-/// channel tells, before a ReLU or a max can hide it.
-template <int Channels>
-POINTMILL_DEVICE void guard_product(const Tile<Channels>& product, int layer, const Rows& at,
-                                    const Batch& batch) {
-  if (fmaf(product.v[0], 0, product.v[2] * 0) != 0) report_overflow(batch, layer, at.cloud[0]);
-}
+/// Notes the first layer of a tile that overflowed. It does not branch until it reports.
+class Guard {
+ public:
+  POINTMILL_DEVICE void note(bool overflowed, int layer) {
+    first_ = min(first_, overflowed ? layer : none);
+  }
+
+  /// An operand that rounded to infinity spoils every channel of its row in the product, so one
+  /// channel tells, before a ReLU or a max can hide it.
+  template <int Channels>
+  POINTMILL_DEVICE void watch(const Tile<Channels>& product, int layer) {
+    note(fmaf(product.v[0], 0, product.v[2] * 0) != 0, layer);
+  }
+
+  POINTMILL_DEVICE void report(const Batch& batch, int cloud) const {
+    if (first_ != none) report_overflow(batch, first_, cloud);
+  }
+
+ private:
+  static constexpr int none = 0x7fffffff;
+  int first_ = none;
+};
 
 /// Makes the outputs of clouds whose input is not finite NaN. An earlier kernel has flagged them.
 class Spoiled {

@@ -92,6 +92,19 @@ POINTMILL_DEVICE uint4 load_matrices(unsigned row) {
   return b;
 }
 
+/// Four 8 by 8 matrices of 16-bit numbers, to 512 bytes of shared memory.
+POINTMILL_DEVICE void store_matrices(char* matrices, uint4 b) {
+#if POINTMILL_HOPPER
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(matrices) + lane() * 16),
+               "r"(b.x), "r"(b.y), "r"(b.z), "r"(b.w)
+               : "memory");
+#else
+  unsigned* words = reinterpret_cast<unsigned*>(matrices) + lane();
+  words[0] = b.x, words[32] = b.y, words[64] = b.z, words[96] = b.w;
+#endif
+}
+
 /// Block `index` of weights that were packed as operands, 16 rows each.
 template <typename Format, int Channels>
 POINTMILL_DEVICE Operand<Format, Channels> fetch_operand(const char* weights, int index) {

@@ -21,18 +21,16 @@ template <typename Format, int K, int N, int Layer, int StagingStart, int Weight
 class PooledProduct {
  public:
   static POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
-                                     const Batch& batch) {
-    unsigned* words = reinterpret_cast<unsigned*>(shared + StagingStart + slot * tile_bytes) +
-                      warp_in_group() * 128 + lane();
+                                     Guard& guard) {
+    char* own = shared + StagingStart + slot * tile_bytes + warp_in_group() * 512;
     unsigned probes[4] = {};
 #pragma unroll
-    for (int i = 0; i < x.size; ++i) {
-      words[i / 4 * 512 + i % 2 * 64 + i / 2 % 2 * 32] = x.v[i];
-      Format::probe_finite(probes[i % 4], x.v[i]);
+    for (int i = 0; i < x.size; i += 4) {
+      store_matrices(own + i * 512, {x.v[i], x.v[i + 2], x.v[i + 1], x.v[i + 3]});
+#pragma unroll
+      for (int j = 0; j < 4; ++j) Format::probe_finite(probes[j], x.v[i + j]);
     }
-    if ((probes[0] | probes[1] | probes[2] | probes[3]) != 0) {
-      report_overflow(batch, Layer, at.cloud[0]);
-    }
+    guard.note((probes[0] | probes[1] | probes[2] | probes[3]) != 0, Layer);
     if (threadIdx.x % group_threads == 0) control().tile_clouds[slot] = at.cloud[0];
   }
 
@@ -76,12 +74,12 @@ class PooledProduct {
         Tile<tile_rows> second;
         multiply<0, padded(K), start_setting>(first, weights, staged(slot));
         multiply<0, padded(K), start_setting>(second, weights, staged(second_slot));
+        settle<Format, 1>(first);
+        maxima.add(first);
         const int first_cloud = control().tile_clouds[slot];
         const int second_cloud = control().tile_clouds[second_slot];
         const bool last = slot + 2 >= tiles;
         const int next_cloud = last ? -1 : control().tile_clouds[slot + 2];
-        settle<Format, 1>(first);
-        maxima.add(first);
         settle<Format>(second);
         if (last && chunk + launch.groups < count) weights = fetch(chunk + launch.groups);
         if (second_cloud != first_cloud) flush(first_cloud);

@@ -80,6 +80,7 @@ struct Group {
   int cloud;
   bool new_cloud;  ///< Whether the cache holds another cloud than the tile's.
   int slot;        ///< The tile's place among those staged for a pooled product.
+  Guard guard;
 };
 
 /// A block's tiles. In each round, every group takes one.
@@ -127,7 +128,9 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
       const Rows at = cursor.advance(batch, min(tile, share.end - 1), tile < share.end);
       own.new_cloud = at.cloud[0] != own.cloud;
       own.cloud = at.cloud[0];
+      own.guard = {};
       Stage::tile(launch, batch, buffers, own, at);
+      own.guard.report(batch, at.cloud[0]);
     }
     Stage::Pooled::finish(pass_tiles, launch, buffers);
   }

@@ -50,6 +50,30 @@ bool can_check_points(const Program& program, const Stage& first) {
          });
 }
 
+// Whether the stage at `index` is a per-cloud linear that can poll for the result of the one ahead:
+// nothing else reads that, and all else that this one reads is settled.
+bool can_take_over(const StagedProgram& staged, int index, const Position& position) {
+  if (index == std::ssize(staged.stages)) return false;
+  const Program& program = staged.program;
+  const Stage& stage = staged.stages[index];
+  const ValueId handed = staged.stages[index - 1].stores[0];
+  const Operation& linear = program[stage.stores[0]];
+  const auto is_output = [&](ValueId value) {
+    return std::ranges::count(program.outputs, value, &Output::value) > 0;
+  };
+  const auto reads = [&](const Stage& other) {
+    return std::ranges::binary_search(other.loads, handed);
+  };
+  return is_cloud_linear(linear) && !is_output(handed) && program[handed].channels > 1 &&
+         (position.flags_settled || !is_output(stage.stores[0])) && reads(stage) &&
+         std::ranges::count_if(staged.stages, reads) == 1 &&
+         std::ranges::none_of(stage.steps,
+                              [&](ValueId step) { return program[step].kind == OpKind::select; }) &&
+         std::ranges::all_of(stage.loads, [&](ValueId load) {
+           return load == handed || position.settled.contains(load);
+         });
+}
+
 std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& target, int held) {
   const Program& program = staged.program;
   std::vector<Kernel> kernels{plan_batch_kernel()};
@@ -66,9 +90,13 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& tar
   for (int index = 0; index < std::ssize(staged.stages); ++index) {
     const Stage& stage = staged.stages[index];
     if (is_cloud_linear(program[stage.stores[0]])) {
-      kernels.push_back(cloud_linear_kernel(program, stage, target));
+      position.hands_over = can_take_over(staged, index + 1, position);
+      kernels.push_back(cloud_linear_kernel(program, stage, position, target));
+      position.handed = position.hands_over ? std::optional(stage.stores[0]) : std::nullopt;
     } else {
       kernels.push_back(fitted_tile_kernel(program, stage, position, target, held));
+      // The kernels that set the flags come first.
+      position.flags_settled = position.checked.empty();
       position.checked.clear();
       position.settled.merge(written);
     }

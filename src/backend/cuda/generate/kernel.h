@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,7 +31,8 @@ struct Kernel {
   int group_shared_bytes = 0;  ///< and for each of its groups.
   int chunk_bytes = 0;         ///< A pooled product's weights for 64 channels.
   int pooled_chunks = 0;
-  int live_registers = 0;  ///< The most that its values take at once.
+  std::optional<ValueId> handed;  ///< What a per-cloud linear can poll for. It must start as 0.
+  int live_registers = 0;         ///< The most that its values take at once.
 
   bool works_on_tiles() const {
     return kind == KernelKind::point_tiles || kind == KernelKind::cloud_tiles;

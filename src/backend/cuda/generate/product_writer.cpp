@@ -26,7 +26,7 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
   if (is_wide(source)) code.line("settle<Format>({});", sums);
-  if (target.operand_bytes() == 2) code.line("guard_product({}, {}, at, batch);", sums, value);
+  if (target.operand_bytes() == 2) code.line("own.guard.watch({}, {});", sums, value);
   return sums;
 }
 
@@ -84,8 +84,7 @@ std::string ValueWriter::read_matrix(ValueId transform, const Slice& inputs, con
 }
 
 void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int cache_offset) {
-  code.line("if (!{}.write(own.cache + {})) report_overflow(batch, {}, at.cloud[0]);", matrix,
-            cache_offset, transform);
+  code.line("own.guard.note(!{}.write(own.cache + {}), {});", matrix, cache_offset, transform);
 }
 
 void ValueWriter::require_cached(ValueId value) {

@@ -37,8 +37,7 @@ void write_start(ValueWriter& writer, const Position& position) {
   writer.refresh_cache(true);
   if (std::ranges::any_of(writer.stage.stores,
                           [&](ValueId value) { return writer.is_output(value); })) {
-    // The flags are settled as soon as anything is: the kernels that set them come first.
-    if (position.settled.size() == writer.program.inputs.size()) writer.wait();
+    if (!position.flags_settled) writer.wait();
     writer.code.line("const Spoiled spoiled(at, batch);");
   }
   for (const ValueId input : position.checked) {
@@ -73,7 +72,7 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
   const Operation& linear = writer.program[product];
   const ValueId source = linear.operands[0];
   const int depth = writer.program[source].channels;
-  writer.code.line("Pooled::stage({}, own.slot, at, batch);",
+  writer.code.line("Pooled::stage({}, own.slot, at, own.guard);",
                    writer.operand(source, writer.whole(source)));
   std::string& bytes = writer.constants.in_place();
   const int weights_start = align(bytes);
@@ -145,7 +144,8 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
   return kernel;
 }
 
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target target) {
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position,
+                           Target target) {
   // There is too little work here for TF32 to save anything.
   if (target.precision == Precision::tf32) target.precision = Precision::fp32;
   const ValueId value = stage.stores[0];
@@ -157,7 +157,13 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target ta
   // A tile one channel wide, at a channel of each thread's own, is a plain number.
   const MemoryPlan no_shared_memory;
   ValueWriter writer(program, stage, target, no_shared_memory, {1, 1});
-  writer.code.line("return {}.v[0];", writer.tile(linear.operands[0], {0, 1, 0}));
+  constexpr Slice own_channel{0, 1, 0};
+  int handed = -1;
+  if (position.handed) {
+    handed = writer.buffer_index({*position.handed});
+    writer.provide(*position.handed, own_channel, "fill<1>(handed_value, handed_value)");
+  }
+  writer.code.line("return {}.v[0];", writer.tile(linear.operands[0], own_channel));
   const int result = writer.buffer_index({value});
 
   std::string& bytes = writer.constants.in_place();
@@ -170,18 +176,21 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target ta
 
   Kernel kernel{KernelKind::cloud_linear, "", writer.constants.finish().bytes, writer.buffers};
   kernel.threads = warps * warp_threads;
+  kernel.handed = position.handed;
   kernel.channel_blocks = divide_up(linear.channels, cloud_block_channels);
   const std::string definition = fmt::format(
       "struct Stage {{\n"
       "  using Format = {};\n"
       "  static constexpr int inputs = {}, outputs = {}, warps = {}, layer = {};\n"
       "  static constexpr int weights_start = {}, bias_start = {}, result = {};\n"
-      "  static constexpr bool is_output = {};\n"
+      "  static constexpr bool is_output = {}, hands_over = {};\n"
+      "  static constexpr int handed = {};\n"
       "  static POINTMILL_DEVICE float element(const Launch& launch, const Batch& batch,\n"
-      "      const Buffers<{}>& buffers, const Rows& at, unsigned c0) {{\n"
+      "      const Buffers<{}>& buffers, const Rows& at, unsigned c0, float handed_value) {{\n"
       "{}  }}\n}};\n\n",
       target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
-      writer.is_output(value), kernel.buffers.size(), writer.code.text());
+      writer.is_output(value), position.hands_over, handed, kernel.buffers.size(),
+      writer.code.text());
   kernel.source = source_file("cloud_linear.cuh",
                               definition + entry_point(kernel.threads, 2, kernel.buffers.size(),
                                                        "run_cloud_linear<Stage>"));

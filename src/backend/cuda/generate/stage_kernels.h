@@ -11,6 +11,10 @@ struct Position {
   std::vector<ValueId> checked;
   /// What it can read without waiting for the kernel ahead. See wait_and_start_next.
   std::set<ValueId> settled;
+  bool flags_settled = false;  ///< Those of the clouds whose input is not finite.
+  /// For per-cloud linears: the value that the one ahead hands over, and whether this one does.
+  std::optional<ValueId> handed;
+  bool hands_over = false;
 };
 
 /// A stage as a kernel on tiles of rows.
@@ -18,7 +22,8 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
                    const Target& target, Tiling tiling);
 
 /// A stage that is one linear on clouds, with the elementwise work before it.
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, Target target);
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position,
+                           Target target);
 
 Kernel finish_sums_kernel(const Program& program, ValueId pool);
 Kernel plan_batch_kernel();

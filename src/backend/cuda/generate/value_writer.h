@@ -29,7 +29,11 @@ class ValueWriter {
 
   /// The name of a Tile with that slice of the value, or with all of it if it is narrow.
   std::string tile(ValueId value, const Slice& slice);
-  /// The same as a product's Operand.
+  /// Makes `expression` the Tile for that slice of the value.
+  void provide(ValueId value, const Slice& slice, const std::string& expression) {
+    scopes_.back()[{value, false, slice}] = expression;
+  }
+  /// Like `tile`, as a product's Operand.
   std::string operand(ValueId value, const Slice& slice);
   /// Calls `write` for a narrow value, or for the slices of a wide one, in a loop.
   void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
