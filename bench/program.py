@@ -89,7 +89,7 @@ class Calls(Contender):
         return self.program.run(self.batch)[0]
 
     def time(self, seconds: float) -> Round:
-        words = "bench", *words_for(self.batch), "--seconds", seconds
+        words = "bench", *words_for(self.batch), "--seconds", seconds, "--no-stages"
         report, _ = self.program.call(*words, entry=self.entry)
         keys = "microseconds", "p99_microseconds", "calls", "host_microseconds"
         return Round(*(report[key] for key in keys))

@@ -10,10 +10,9 @@ namespace pointmill::cuda {
 
 /// How a kernel is spread over the card.
 struct LaunchChoice {
-  int groups = 2;  ///< In a block that works on tiles.
-  int blocks = 1;  ///< Of those, on a multiprocessor.
-  /// Whether a pooled product preloads its weights, or a per-cloud linear polls for its input.
-  bool eager = false;
+  int groups = 2;      ///< In a block that works on tiles.
+  int blocks = 1;      ///< Of those, on a multiprocessor.
+  bool polls = false;  ///< Whether a per-cloud linear watches for its input.
 };
 
 /// A kernel on the device, with its constants.

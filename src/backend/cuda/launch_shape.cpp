@@ -32,11 +32,6 @@ void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
   const int chunks = round_up(divide_up(kernel.pooled_chunks, shares), groups);
   const int down = chunks == 0 ? 1 : divide_up(kernel.pooled_chunks, chunks);
   int shared_bytes = kernel.shared_bytes + groups * kernel.group_shared_bytes;
-  const int preload_bytes = std::min(chunks, kernel.pooled_chunks) * kernel.chunk_bytes;
-  if (choice.eager && preload_bytes > 0 && shared_bytes + preload_bytes <= shared_limit) {
-    shape.launch.preload_start = shared_bytes;
-    shared_bytes += preload_bytes;
-  }
   // Blocks that start early go wherever there is room, two to a multiprocessor while others idle,
   // unless each takes over half of the shared memory.
   if (choice.blocks == 1) shared_bytes = std::max(shared_bytes, shared_limit / 2 + 1024);
@@ -73,7 +68,7 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
       shape_tiles(shape, gpu, kernel, loaded, divide_up<std::int64_t>(clouds, tile_rows));
       break;
     case KernelKind::cloud_linear: {
-      shape.launch.polls = loaded.for_few.eager;
+      shape.launch.polls = loaded.for_few.polls;
       const int down = loaded.resident_blocks * gpu.multiprocessors / kernel.channel_blocks;
       const std::int64_t rounds = divide_up<std::int64_t>(clouds, cloud_block_clouds);
       shape.config =

@@ -19,14 +19,13 @@ constexpr double required_gain = 0.993;
 
 // The first is the best guess without timing.
 std::vector<LaunchChoice> choices_for(const Kernel& kernel, int resident_blocks, bool few) {
-  if (kernel.handed && few) return {{.eager = true}, {}};
+  if (kernel.handed && few) return {{.polls = true}, {}};
   if (!kernel.works_on_tiles()) return {{}};
   const int most = std::max(resident_blocks, 1);
-  std::vector<LaunchChoice> choices;
-  if (few && kernel.pooled_chunks > 0) choices = {{2, 1, true}, {1, 1, true}};
-  if (few) choices.push_back({1, 1});
-  choices.push_back({2, most});
-  if (most > 1) choices.insert(choices.end(), {{1, most}, {2, 1}});
+  std::vector<LaunchChoice> choices{{2, most}, {1, most}};
+  if (most > 1) choices.insert(few ? choices.begin() : choices.end(), {{2, 1}, {1, 1}});
+  // With no channels to share out, single groups reach twice as many multiprocessors.
+  if (few && kernel.pooled_chunks == 0) std::swap(choices[0], choices[1]);
   return choices;
 }
 

@@ -113,12 +113,12 @@ TEST_P(OnGpu, EveryLaunchChoiceGivesTheSameBytes) {
       const Result tuned = context.run(batch.view());
       for (const int groups : {1, 2}) {
         for (const int blocks : {1, 2}) {
-          for (const bool eager : {false, true}) {
+          for (const bool polls : {false, true}) {
             for (cuda::LoadedKernel& kernel : executable.loaded) {
-              kernel.for_few = kernel.for_many = {groups, blocks, eager};
+              kernel.for_few = kernel.for_many = {groups, blocks, polls};
             }
             EXPECT_TRUE(context.run(batch.view()).outputs == tuned.outputs)
-                << name << ' ' << sizes[0] << ' ' << groups << blocks << eager;
+                << name << ' ' << sizes[0] << ' ' << groups << blocks << polls;
           }
         }
       }

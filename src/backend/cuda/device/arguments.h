@@ -74,7 +74,6 @@ struct Launch {
   const char* constants;  ///< The kernel's packed weights.
   int groups;             ///< The groups of a block that work on tiles.
   int block_chunks;       ///< A block's share of a pooled product's channels, in chunks of 64.
-  int preload_start;      ///< Where those weights go in shared memory; 0 for nowhere.
   bool
       polls;  ///< Whether a per-cloud linear watches for its input instead of waiting for a kernel.
 };

@@ -9,7 +9,12 @@
 
 namespace pointmill::cuda {
 
-POINTMILL_DEVICE int group_thread() { return threadIdx.x % group_threads; }
+/// Read afresh, or addresses that are seldom needed would be kept in registers all the time.
+POINTMILL_DEVICE unsigned group_thread() {
+  unsigned thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  return thread % group_threads;
+}
 
 POINTMILL_DEVICE void publish_cache() {
   publish_to_tensor_cores();
@@ -20,13 +25,13 @@ template <int Channels, bool Maxima>
 class CloudRow {
  public:
   POINTMILL_DEVICE CloudRow(const float* rows, int cloud) {
-    const float* own = opaque(rows + static_cast<long long>(cloud) * Channels + group_thread());
+    const float* own = opaque(rows + static_cast<long long>(cloud) * Channels + thread_);
 #pragma unroll
     for (int i = 0; i < count; ++i) values_[i] = has(i) ? own[i * group_threads] : 0;
   }
 
   POINTMILL_DEVICE void write(char* cache) const {
-    float* own = reinterpret_cast<float*>(cache) + group_thread();
+    float* own = reinterpret_cast<float*>(cache) + thread_;
 #pragma unroll
     for (int i = 0; i < count; ++i) {
       if (has(i)) own[i * group_threads] = Maxima ? decode_maximum(values_[i]) : values_[i];
@@ -35,9 +40,10 @@ class CloudRow {
 
  private:
   static constexpr int count = divide_up(Channels, group_threads);
-  static POINTMILL_DEVICE bool has(int i) {
-    return (i + 1) * group_threads <= Channels || i * group_threads + group_thread() < Channels;
+  POINTMILL_DEVICE bool has(int i) const {
+    return (i + 1) * group_threads <= Channels || i * group_threads + thread_ < Channels;
   }
+  unsigned thread_ = group_thread();
   float values_[count];
 };
 
@@ -99,13 +105,14 @@ class CloudMatrix {
   static constexpr int across = (width & -width) < 64 ? (width & -width) : 64;
   static constexpr int down = group_threads / across * 8;
   static constexpr int count = width / across * divide_up(Depth, down);
-  static POINTMILL_DEVICE int own_column() { return threadIdx.x % across; }
-  static POINTMILL_DEVICE int own_row() { return threadIdx.x % group_threads / across * 8; }
+  POINTMILL_DEVICE int own_column() const { return thread_ % across; }
+  POINTMILL_DEVICE int own_row() const { return thread_ / across * 8; }
   static POINTMILL_DEVICE int column_step(int i) { return i % (width / across) * across; }
   static POINTMILL_DEVICE int row_step(int i) { return i / (width / across) * down; }
-  static POINTMILL_DEVICE bool has(int i) {
+  POINTMILL_DEVICE bool has(int i) const {
     return row_step(i) + down <= Depth || own_row() + row_step(i) < Depth;
   }
+  unsigned thread_ = group_thread();
   float values_[count][8];
 };
 

@@ -75,6 +75,8 @@ POINTMILL_DEVICE float2 take_over(const float* first, const float* second) {
                  : "=r"(x), "=r"(y)
                  : "l"(first), "l"(second)
                  : "memory");
+    // Many readers would crowd the writer out of the L2 cache.
+    if ((x == 0 || y == 0) && gridDim.x > 64) __nanosleep(150);
   } while (x == 0 || y == 0);
   return {__uint_as_float(x) + 0.0F, __uint_as_float(y) + 0.0F};
 }
@@ -154,7 +156,8 @@ POINTMILL_DEVICE void multiply_clouds(
 #pragma unroll
       for (int other = 0; other < Stage::warps; ++other) parts[other % 4] += partial_sums[other][i];
       const float sum = (parts[0] + parts[1]) + (parts[2] + parts[3]);
-      float* place = buffers[Stage::result] + static_cast<long long>(cloud) * Stage::outputs + channel;
+      float* place =
+          buffers[Stage::result] + static_cast<long long>(cloud) * Stage::outputs + channel;
       if constexpr (Clouds == 1 && Stage::hands_over) {
         hand_over(place, sum + bias);
       } else {

@@ -8,9 +8,8 @@
 namespace pointmill::cuda {
 
 struct NoPooledProduct {
-  static POINTMILL_DEVICE Preload preload(const Launch&) { return {}; }
   template <int Count>
-  static POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
+  POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
 };
 
 /// A linear that ends in a max, with the operands swapped: the weights are A, in registers, and
@@ -20,8 +19,10 @@ template <typename Format, int K, int N, int Layer, int StagingStart, int Weight
           int BiasStart, int Result>
 class PooledProduct {
  public:
-  static POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
-                                     Guard& guard) {
+  POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
+                              const Launch& launch, Guard& guard) {
+    // The first weights are on their way while the block finishes staging.
+    weights_ = fetch(launch, min(group(), own_chunks(launch) - 1));
     char* own = shared + StagingStart + slot * tile_bytes + warp_in_group() * 512;
     unsigned probes[4] = {};
 #pragma unroll
@@ -34,29 +35,12 @@ class PooledProduct {
     if (threadIdx.x % group_threads == 0) control().tile_clouds[slot] = at.cloud[0];
   }
 
-  /// A block with few tiles has no other work to hide its fetches behind. It can bring its weights
-  /// into shared memory instead, while earlier kernels still run.
-  static POINTMILL_DEVICE Preload preload(const Launch& launch) {
-    if (launch.preload_start == 0) return {};
-    return {shared + launch.preload_start, own_weights(launch), own_chunks(launch) * tile_bytes};
-  }
-
   /// All groups call it, after staging `tiles` tiles.
   template <int Count>
-  static POINTMILL_DEVICE void finish(int tiles, const Launch& launch,
-                                      const Buffers<Count>& buffers) {
+  POINTMILL_DEVICE void finish(int tiles, const Launch& launch, const Buffers<Count>& buffers) {
     publish_to_tensor_cores();
-    const char* source = own_weights(launch);
-    if (launch.preload_start != 0) {
-      wait_for_preload();
-      source = shared + launch.preload_start;
-    }
     const int count = own_chunks(launch);
-    const auto fetch = [&](int chunk) {
-      return fetch_operand<Format, K>(source, chunk * 4 + warp_in_group());
-    };
     int chunk = group();
-    Operand<Format, K> weights = fetch(min(chunk, count - 1));
     int channel = (first_chunk(launch) + chunk) * tile_rows + warp_in_group() * warp_rows + quad() +
                   lane() % 2 * 8;
     wait_and_start_next();
@@ -72,8 +56,8 @@ class PooledProduct {
         const int second_slot = min(slot + 1, tiles - 1);
         Tile<tile_rows> first;
         Tile<tile_rows> second;
-        multiply<0, padded(K), start_setting>(first, weights, staged(slot));
-        multiply<0, padded(K), start_setting>(second, weights, staged(second_slot));
+        multiply<0, padded(K), start_setting>(first, weights_, staged(slot));
+        multiply<0, padded(K), start_setting>(second, weights_, staged(second_slot));
         settle<Format, 1>(first);
         maxima.add(first);
         const int first_cloud = control().tile_clouds[slot];
@@ -81,7 +65,7 @@ class PooledProduct {
         const bool last = slot + 2 >= tiles;
         const int next_cloud = last ? -1 : control().tile_clouds[slot + 2];
         settle<Format>(second);
-        if (last && chunk + launch.groups < count) weights = fetch(chunk + launch.groups);
+        if (last && chunk + launch.groups < count) weights_ = fetch(launch, chunk + launch.groups);
         if (second_cloud != first_cloud) flush(first_cloud);
         maxima.add(second);
         if (next_cloud != second_cloud) flush(second_cloud);
@@ -91,7 +75,6 @@ class PooledProduct {
   }
 
  private:
-  // A chunk of weights has as many bytes as a tile of points.
   static constexpr int tile_bytes = tile_rows * padded(K) * Format::bytes;
 
   /// The running maxima of a thread's two channels: two for each, to halve the dependent chain.
@@ -125,9 +108,12 @@ class PooledProduct {
   static POINTMILL_DEVICE int own_chunks(const Launch& launch) {
     return min(launch.block_chunks, divide_up(N, tile_rows) - first_chunk(launch));
   }
-  static POINTMILL_DEVICE const char* own_weights(const Launch& launch) {
-    return launch.constants + WeightsStart + first_chunk(launch) * tile_bytes;
+  static POINTMILL_DEVICE Operand<Format, K> fetch(const Launch& launch, int chunk) {
+    return fetch_operand<Format, K>(launch.constants + WeightsStart,
+                                    (first_chunk(launch) + chunk) * 4 + warp_in_group());
   }
+
+  Operand<Format, K> weights_;
 };
 
 }  // namespace pointmill::cuda

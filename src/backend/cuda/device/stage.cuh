@@ -81,6 +81,7 @@ struct Group {
   bool new_cloud;  ///< Whether the cache holds another cloud than the tile's.
   int slot;        ///< The tile's place among those staged for a pooled product.
   Guard guard;
+  typename Stage::Pooled pooled;
 };
 
 /// A block's tiles. In each round, every group takes one.
@@ -105,7 +106,7 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
                                 const Buffers<Count>& buffers) {
   using Tiles = typename Stage::Tiles;
   const int own_group = group();
-  Group<Stage> own{Weights<Stage>(launch, Stage::Pooled::preload(launch)),
+  Group<Stage> own{Weights<Stage>(launch),
                    shared + Stage::cache_start + own_group * Stage::cache_bytes, -1};
   // With one cloud the tiles are known, and Stage::tile waits only where it has to.
   const auto find_share = [&] {
@@ -122,7 +123,7 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
   for (int first = share.begin; first < share.end; first += Stage::pass_tiles) {
     const int pass_tiles = min(Stage::pass_tiles, share.end - first);
 #pragma unroll 1
-    for (int round = 0; round < pass_tiles; round += launch.groups) {
+    for (int round = 0; round == 0 || round < pass_tiles; round += launch.groups) {
       own.slot = round + own_group;
       const int tile = first + own.slot;
       const Rows at = cursor.advance(batch, min(tile, share.end - 1), tile < share.end);
@@ -132,11 +133,9 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
       Stage::tile(launch, batch, buffers, own, at);
       own.guard.report(batch, at.cloud[0]);
     }
-    Stage::Pooled::finish(pass_tiles, launch, buffers);
+    own.pooled.finish(pass_tiles, launch, buffers);
   }
   wait_for_earlier_kernels();
-  // A block must not leave while a copy into it is under way.
-  if (launch.preload_start != 0) wait_for_preload();
   own.weights.end();
 }
 

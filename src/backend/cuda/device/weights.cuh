@@ -9,7 +9,6 @@ namespace pointmill::cuda {
 
 struct Control {
   unsigned long long resident_ready;
-  unsigned long long preload_ready;
   unsigned long long filled[max_ring_slots];
   unsigned long long emptied[max_ring_slots];
   int tile_clouds[max_pass_tiles];
@@ -17,13 +16,6 @@ struct Control {
 static_assert(sizeof(Control) <= control_bytes);
 
 POINTMILL_DEVICE Control& control() { return *reinterpret_cast<Control*>(shared); }
-
-/// Further constants to copy at the start, if `bytes` is not 0.
-struct Preload {
-  char* to;
-  const char* from;
-  int bytes;
-};
 
 #if POINTMILL_HOPPER
 
@@ -51,18 +43,15 @@ POINTMILL_DEVICE void bulk_copy(char* to, const char* from, unsigned bytes,
       : "memory");
 }
 
-POINTMILL_DEVICE void wait_for_preload() { wait_barrier(control().preload_ready, 0); }
-
 template <typename Stage>
 class Weights {
  public:
   /// With a ring, a block has one more group, in which one thread keeps the slots filled.
   static constexpr bool has_feeder = Stage::ring_slots > 0;
 
-  POINTMILL_DEVICE Weights(const Launch& launch, Preload preload) : constants_(launch.constants) {
+  POINTMILL_DEVICE explicit Weights(const Launch& launch) : constants_(launch.constants) {
     if (threadIdx.x == 0) {
       init_barrier(control().resident_ready, 1);
-      init_barrier(control().preload_ready, 1);
       for (int slot = 0; slot < Stage::ring_slots; ++slot) {
         init_barrier(control().filled[slot], 1);
         init_barrier(control().emptied[slot], launch.groups * group_threads / warp_threads);
@@ -71,9 +60,6 @@ class Weights {
       if (Stage::resident_bytes > 0) {
         bulk_copy(shared + control_bytes, constants_ + Stage::resident_source,
                   Stage::resident_bytes, control().resident_ready);
-      }
-      if (preload.bytes > 0) {
-        bulk_copy(preload.to, preload.from, preload.bytes, control().preload_ready);
       }
     }
     __syncthreads();
@@ -85,6 +71,8 @@ class Weights {
     // The feeder's registers go to the other groups.
     asm volatile("setmaxnreg.dec.sync.aligned.u32 24;");
     if (threadIdx.x % group_threads != 0) return;
+    // What is needed first should not queue behind the rest.
+    wait_for_resident();
     for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot);
     const int tiles = count_tiles();
     for (int tile = 0; tile < tiles; ++tile) {
@@ -164,16 +152,12 @@ POINTMILL_DEVICE void wait_for_block_copies() {
   __syncthreads();
 }
 
-// Weights::begin has waited for it.
-POINTMILL_DEVICE void wait_for_preload() {}
-
 template <typename Stage>
 class Weights {
  public:
   static constexpr bool has_feeder = false;
 
-  POINTMILL_DEVICE Weights(const Launch& launch, Preload preload) : constants_(launch.constants) {
-    block_copy(preload.to, preload.from, preload.bytes);
+  POINTMILL_DEVICE explicit Weights(const Launch& launch) : constants_(launch.constants) {
     block_copy(shared + control_bytes, constants_ + Stage::resident_source, Stage::resident_bytes);
     for (int slot = 0; slot + 1 < Stage::ring_slots; ++slot) fetch(slot);
   }

@@ -23,14 +23,13 @@ struct Kernel {
   std::string source;
   std::string constants;
   std::vector<Binding> buffers;
-  int stage = -1;              ///< The stage that it serves, if any.
-  int threads = 0;             ///< Besides the groups that work on tiles.
-  bool streams = false;        ///< Whether weights pass through a ring.
-  int channel_blocks = 1;      ///< How many blocks can share out its channels.
-  int shared_bytes = 0;        ///< Dynamic shared memory for the block,
-  int group_shared_bytes = 0;  ///< and for each of its groups.
-  int chunk_bytes = 0;         ///< A pooled product's weights for 64 channels.
-  int pooled_chunks = 0;
+  int stage = -1;                 ///< The stage that it serves, if any.
+  int threads = 0;                ///< Besides the groups that work on tiles.
+  bool streams = false;           ///< Whether weights pass through a ring.
+  int channel_blocks = 1;         ///< How many blocks can share out its channels.
+  int shared_bytes = 0;           ///< Dynamic shared memory for the block,
+  int group_shared_bytes = 0;     ///< and for each of its groups.
+  int pooled_chunks = 0;          ///< A pooled product's channels, in chunks of 64.
   std::optional<ValueId> handed;  ///< What a per-cloud linear can poll for. It must start as 0.
   int live_registers = 0;         ///< The most that its values take at once.
 

@@ -26,7 +26,11 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
   if (is_wide(source)) code.line("settle<Format>({});", sums);
-  if (target.operand_bytes() == 2) code.line("own.guard.watch({}, {});", sums, value);
+  if (target.operand_bytes() != 2) return sums;
+  code.line("own.guard.watch({}, {});", sums, value);
+  // The report's branch also stops the assembler from starting on the next layer's registers early,
+  // which it does even where they then do not fit.
+  if (memory.pooled_product) code.line("own.guard.report(batch, at.cloud[0]);");
   return sums;
 }
 

@@ -72,7 +72,7 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
   const Operation& linear = writer.program[product];
   const ValueId source = linear.operands[0];
   const int depth = writer.program[source].channels;
-  writer.code.line("Pooled::stage({}, own.slot, at, own.guard);",
+  writer.code.line("own.pooled.stage({}, own.slot, at, launch, own.guard);",
                    writer.operand(source, writer.whole(source)));
   std::string& bytes = writer.constants.in_place();
   const int weights_start = align(bytes);
@@ -81,7 +81,6 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
   const int bias_start = linear.bias.empty() ? -1 : align(bytes);
   pack_vector(bytes, linear.bias.span());
   kernel.pooled_chunks = divide_up(linear.channels, tile_rows);
-  kernel.chunk_bytes = tile_rows * padded(depth) * writer.target.operand_bytes();
   if (writer.stage.stores.size() == 1) kernel.channel_blocks = kernel.pooled_chunks;
   return fmt::format(
       "  using Pooled = PooledProduct<Format, {}, {}, {}, staging_start, {}, {}, {}>;\n", depth,
