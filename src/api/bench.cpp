@@ -33,9 +33,10 @@ Latency sample(const Timer& time, double seconds) {
 // A wide linear that ends in a max reads little and stores nothing.
 double measure_ceiling(const detail::EngineState& engine) {
   constexpr std::size_t depth = 128;
-  constexpr std::size_t width = 4096;
-  const std::int64_t points =
-      engine.device.kind == DeviceKind::cuda ? 135'168 : 768 * engine.threads;
+  // A GPU needs the width to make up for loading the points; a CPU needs the weights in its cache.
+  const bool on_gpu = engine.device.kind == DeviceKind::cuda;
+  const std::size_t width = on_gpu ? 16'384 : 1024;
+  const std::int64_t points = on_gpu ? 135'168 : 1536 * engine.threads;
   std::minstd_rand random;
   const auto numbers = [&](std::size_t count) {
     std::vector<float> values(count);

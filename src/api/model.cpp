@@ -1,4 +1,5 @@
 #include <future>
+#include <utility>
 
 #include "backend/cuda/cuda.h"
 #include "engine/build.h"
@@ -15,7 +16,9 @@ Engine Engine::load(const std::filesystem::path& model, const EngineOptions& opt
   if (options.device.kind == DeviceKind::automatic || options.device.kind == DeviceKind::cuda) {
     starting = std::async(cuda::require_usable, options.device.index);
   }
-  return build_engine(import_model(model), options);
+  std::vector<std::string> notes;
+  const Program program = import_model(model, &notes);
+  return build_engine(program, options, std::move(notes));
 }
 
 ModelReport inspect_model(const std::filesystem::path& model, const EngineOptions& options) {

@@ -75,8 +75,10 @@ int resolve_threads(int threads) {
   return threads == 0 ? available_threads() : threads;
 }
 
-Engine build_engine(const Program& program, const EngineOptions& options) {
+Engine build_engine(const Program& program, const EngineOptions& options,
+                    std::vector<std::string> notes) {
   auto engine = std::make_shared<detail::EngineState>();
+  engine->notes = std::move(notes);
   engine->threads = resolve_threads(options.threads);
   engine->program = optimize(program, options.skipped_passes).program;
   engine->inputs = input_ports(program);

@@ -37,7 +37,8 @@ struct detail::Access {
 /// Checks a count that a user gave. 0 stands for every core.
 int resolve_threads(int threads);
 
-Engine build_engine(const Program& program, const EngineOptions& options);
+Engine build_engine(const Program& program, const EngineOptions& options,
+                    std::vector<std::string> notes = {});
 ModelReport inspect_program(const Program& program, const EngineOptions& options);
 
 }  // namespace pointmill

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <optional>
 #include <utility>
 
 #include "backend/cuda/generate/cuts.h"
@@ -12,8 +14,12 @@
 namespace pointmill::cuda {
 namespace {
 
-// Of a thread's 255 registers, the rest go to addresses, counters and temporaries.
-constexpr int register_budget = 192;
+// Of a thread's 240 registers or more, the rest go to addresses, counters and temporaries. With
+// 32-bit operands, those include weights on their way from shared memory.
+int register_budget(const Target& target) {
+  if (target.precision == Precision::fp32) return 144;
+  return target.precision == Precision::tf32 ? 176 : 184;
+}
 
 // FP16 has little range. A layer whose weights are all tiny, or too large, is computed with them
 // scaled by a power of two, which is exact, and scaled back in FP32.
@@ -31,14 +37,39 @@ Replacement rescale_weights(Rewriter& builder, const Operation& linear) {
                         std::vector(linear.channels, std::ldexp(1.0F, exponent)), std::move(bias));
 }
 
+// The widths that can be sliced although they could be held: each is that of one linear alone, so
+// that slicing it computes little twice. A pooled product needs its operand whole.
+std::vector<int> sliceable_widths(const Program& program, const Stage& stage, const Target& target,
+                                  int held) {
+  std::map<int, int> makers;
+  for (const ValueId step : stage.steps) {
+    const Operation& operation = program[step];
+    if (!is_product(operation)) continue;
+    const int inputs = program[operation.operands[0]].channels;
+    const bool plain = operation.kind == OpKind::linear && inputs <= held;
+    makers[operation.channels] += plain ? 1 : 2;
+    if (operation.kind == OpKind::transform || operation.channels > held) makers[inputs] += 2;
+  }
+  std::vector<int> widths{0};
+  for (const auto& [width, count] : makers) {
+    if (count == 1 && width > 64 && width <= held && target.operand_bytes() == 4)
+      widths.push_back(width);
+  }
+  return widths;
+}
+
+// The first tiling that fits in the registers, or else the one that comes nearest.
 Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
                           const Target& target, int held) {
-  // With 32-bit operands, weights on their way from shared memory take registers too.
-  const int wanted = target.operand_bytes() == 2 ? register_budget : register_budget - 16;
-  for (int slice = 128;; slice /= 2) {
-    Kernel kernel = tile_kernel(program, stage, position, target, {held, slice});
-    if (kernel.live_registers <= wanted || slice == 32) return kernel;
+  std::optional<Kernel> nearest;
+  for (const int also_sliced : sliceable_widths(program, stage, target, held)) {
+    for (const int slice : {128, 64, 32}) {
+      Kernel kernel = tile_kernel(program, stage, position, target, {held, slice, also_sliced});
+      if (kernel.live_registers <= register_budget(target)) return kernel;
+      if (!nearest || kernel.live_registers < nearest->live_registers) nearest = std::move(kernel);
+    }
   }
+  return std::move(nearest).value();
 }
 
 // An output can be made NaN only if an earlier kernel has looked at all the inputs. The first stage
@@ -124,8 +155,8 @@ Generated generate(const Program& program, const Target& target) {
   for (const int held : {256, 128, 64}) {
     staged.stages = cut_stages(staged.program, held);
     generated.kernels = write_kernels(staged, target, held);
-    const bool fits = std::ranges::all_of(generated.kernels, [](const Kernel& kernel) {
-      return kernel.live_registers <= register_budget;
+    const bool fits = std::ranges::all_of(generated.kernels, [&](const Kernel& kernel) {
+      return kernel.live_registers <= register_budget(target);
     });
     if (fits) break;
   }

@@ -38,7 +38,10 @@ int ValueWriter::block_depth(ValueId value, const Slice& inputs, const Slice& ou
   int numbers = padded(inputs.width) * padded(outputs.width);
   if (memory.streamed.contains(value)) numbers = memory.slot_bytes / target.operand_bytes();
   if (program[value].kind == OpKind::transform) numbers = matrix_block_numbers;
-  return numbers / padded(outputs.width) / channel_step * channel_step;
+  const int depth = numbers / padded(outputs.width) / channel_step * channel_step;
+  // Each step of an FP32 product selects its registers from all those of the block.
+  const bool selects = target.precision == Precision::fp32 && !memory.cached.contains(value);
+  return selects ? std::min(depth, 64) : depth;
 }
 
 void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& inputs,

@@ -16,8 +16,9 @@
 namespace pointmill::cuda {
 
 struct Tiling {
-  int held;   ///< The widest value that is whole in registers.
-  int slice;  ///< How much of a wider one is computed at a time.
+  int held;             ///< The widest value that is whole in registers.
+  int slice;            ///< How much of a wider one is computed at a time.
+  int also_sliced = 0;  ///< A width up to `held` that is treated as wide, to save registers.
 };
 
 /// Writes the calls to device/*.cuh that compute the values of a stage: each when it is first
@@ -63,7 +64,9 @@ class ValueWriter {
   using Key = std::tuple<ValueId, bool, Slice>;  // The flag marks an Operand.
 
   // Values, in value_writer.cpp.
-  bool is_wide(ValueId value) const { return program[value].channels > tiling_.held; }
+  bool is_wide(ValueId value) const {
+    return program[value].channels > tiling_.held || program[value].channels == tiling_.also_sliced;
+  }
   bool is_loaded(ValueId value) const;
   bool holds_maxima(ValueId value) const;
   static int registers(const Slice& slice);

@@ -75,9 +75,13 @@ const Nvrtc& nvrtc() {
 }
 
 std::vector<std::string> options_for(const Architecture& architecture) {
-  return {fmt::format("-arch=sm_{}{}", architecture.capability, architecture.hopper ? "a" : ""),
-          fmt::format("-DPOINTMILL_HOPPER={:d}", architecture.hopper), "-std=c++17",
-          "--ptxas-options=-v"};
+  std::vector<std::string> options{
+      fmt::format("-arch=sm_{}{}", architecture.capability, architecture.hopper ? "a" : ""),
+      fmt::format("-DPOINTMILL_HOPPER={:d}", architecture.hopper), "-std=c++17",
+      "--ptxas-options=-v"};
+  // From 12.9 on NVRTC has a cache of its own, whose hits come without the log.
+  if (compiler_version() >= 12090) options.emplace_back("--no-cache");
+  return options;
 }
 
 // Everything but the source that decides the cubin.
