@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "batch_files.h"
@@ -24,6 +26,12 @@ void run(const RunArguments& arguments, const SharedFlags& flags) {
   const Engine engine = load_engine(arguments.model, flags.engine);
 
   Result result = Context(engine).run(batch.view_for(engine));
+  const auto is_nan = [](float value) { return std::isnan(value); };
+  if (result.warnings.empty() && std::ranges::any_of(result.outputs.front(), is_nan)) {
+    result.warnings.emplace_back(
+        "the result holds NaN although the input is finite; check the input's scale and the "
+        "weights");
+  }
   tell_each("warning", result.warnings);
   const Port& port = engine.outputs().front();
   Array<float> output{{std::ssize(result.outputs.front()) / port.channels, port.channels},

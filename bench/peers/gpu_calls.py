@@ -2,32 +2,39 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from statistics import median
 
 import torch
 from torch import Tensor
 
 from bench.results import Round
 
-FEWEST_CALLS, MOST_CALLS = 3, 20_000
+FEWEST_CALLS, MOST_CALLS, BURSTS = 3, 20_000, 9
 
 
-def microseconds_between_events(call: Callable[[], object], calls: int) -> list[float]:
+def microseconds_between_events(
+    call: Callable[[], object], samples: int, burst: int = 1
+) -> list[float]:
     """One stream runs its work in order, so a call starts when the one before has finished."""
     stream = torch.cuda.current_stream()
-    events = [torch.cuda.Event(enable_timing=True) for _ in range(calls + 1)]
+    events = [torch.cuda.Event(enable_timing=True) for _ in range(samples + 1)]
     for event in events:
         event.record(stream)  # PyTorch creates an event when it is first recorded.
     for event in events:
-        call()
+        for _ in range(burst):
+            call()
         event.record(stream)
     stream.synchronize()
-    return [start.elapsed_time(end) * 1000 for start, end in pairwise(events)]
+    return [start.elapsed_time(end) * 1000 / burst for start, end in pairwise(events)]
 
 
 def time_calls(call: Callable[[], object], seconds: float) -> Round:
+    """As `pointmill bench` does: the tail from single calls, the median from bursts of them."""
     estimate = microseconds_between_events(call, 2)[-1]
-    calls = min(max(int(seconds * 1e6 / estimate), FEWEST_CALLS), MOST_CALLS)
-    return Round.of(microseconds_between_events(call, calls))
+    calls = min(max(int(seconds / 2 * 1e6 / estimate), FEWEST_CALLS), MOST_CALLS)
+    timed = Round.of(microseconds_between_events(call, calls))
+    timed.microseconds = median(microseconds_between_events(call, BURSTS, -(-calls // BURSTS)))
+    return timed
 
 
 def in_graph(network: Callable[[Tensor], Tensor], points: Tensor) -> Callable[[], Tensor]:

@@ -4,6 +4,7 @@
 #include <functional>
 #include <random>
 
+#include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/statistics.h"
 #include "engine/call.h"
@@ -53,7 +54,7 @@ double measure_ceiling(const detail::EngineState& engine) {
   const std::vector<float> values = numbers(points * depth);
   Result result;
   const Call call = context.make_call({values, {&points, 1}}, result);
-  const double microseconds = std::ranges::min(context.runner->time(call, 5));
+  const double microseconds = std::ranges::min(context.runner->time(call, 5, 1));
   return static_cast<double>(points * depth * width) / microseconds * 1e6;
 }
 
@@ -63,7 +64,7 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
   detail::ContextState context(engine);
   Result result;
   const Call call = context.make_call(batch, result);
-  const auto on_device = [&](int calls) { return context.runner->time(call, calls); };
+  const auto on_device = [&](int calls) { return context.runner->time(call, calls, 1); };
   const auto host_to_host = [&](int calls) {
     std::vector<double> times(calls);
     for (double& time : times) {
@@ -77,7 +78,12 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
     const Latency latency = sample(on_device, seconds);
     return {latency, latency};
   }
-  return {sample(on_device, seconds * 0.75), sample(host_to_host, seconds * 0.25)};
+  // The tail needs an event after every call. The median is better without what those cost.
+  constexpr int rounds = 9;
+  Latency device = sample(on_device, seconds * 0.4);
+  device.median_microseconds =
+      median(context.runner->time(call, rounds, divide_up(device.calls, rounds)));
+  return {device, sample(host_to_host, seconds * 0.2)};
 }
 
 Profile profile(const Engine& engine, const BatchView& batch, double seconds) {
@@ -89,8 +95,8 @@ Profile profile(const Engine& engine, const BatchView& batch, double seconds) {
   const Call call = context.make_call(batch, result);
   // On a GPU every stage is timed with those before it.
   const double repeats = state.device.kind == DeviceKind::cuda ? std::ssize(staged->stages) : 1;
-  const int calls =
-      calls_within([&](int count) { return context.runner->time(call, count); }, seconds / repeats);
+  const int calls = calls_within([&](int count) { return context.runner->time(call, count, 1); },
+                                 seconds / repeats);
   const std::vector<double> times = context.runner->time_stages(call, calls);
 
   Profile found{{}, measure_ceiling(state)};

@@ -36,8 +36,9 @@ class Runner {
   /// The call's arrays are in the device's memory. Its faults are kept for `check`.
   virtual void enqueue(const Call& call, void* stream) = 0;
   virtual Faults check(void* stream) = 0;
-  /// Microseconds on the device for each of `calls` runs of a call that is in host memory.
-  virtual std::vector<double> time(const Call& call, int calls) = 0;
+  /// Microseconds on the device for a call that is in host memory. Each of the samples is the mean
+  /// of `burst` runs, one after the other.
+  virtual std::vector<double> time(const Call& call, int samples, int burst) = 0;
   /// The median microseconds that each stage adds to such a run. Empty if there are no stages.
   virtual std::vector<double> time_stages(const Call& /*call*/, int /*calls*/) { return {}; }
 };

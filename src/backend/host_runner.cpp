@@ -67,12 +67,12 @@ void HostRunner::enqueue(const Call& call, void* /*stream*/) {
 
 Faults HostRunner::check(void* /*stream*/) { return std::exchange(pending_, {}); }
 
-std::vector<double> HostRunner::time(const Call& call, int calls) {
-  std::vector<double> microseconds(calls);
+std::vector<double> HostRunner::time(const Call& call, int samples, int burst) {
+  std::vector<double> microseconds(samples);
   for (double& elapsed : microseconds) {
     const Stopwatch stopwatch;
-    run(call);
-    elapsed = stopwatch.microseconds();
+    for (int i = 0; i < burst; ++i) run(call);
+    elapsed = stopwatch.microseconds() / burst;
   }
   return microseconds;
 }

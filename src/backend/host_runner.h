@@ -15,7 +15,7 @@ class HostRunner : public Runner {
   Faults run(const Call& call) final;
   void enqueue(const Call& call, void* stream) final;
   Faults check(void* stream) final;
-  std::vector<double> time(const Call& call, int calls) final;
+  std::vector<double> time(const Call& call, int samples, int burst) final;
 
  private:
   /// The offsets are valid and there is at least one cloud. The results of a cloud whose input is

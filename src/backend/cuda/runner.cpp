@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backend/cuda/launch_shape.h"
+#include "base/arithmetic.h"
 #include "base/fail.h"
 #include "base/statistics.h"
 #include "batch/offset.h"
@@ -37,8 +38,8 @@ GpuRunner::GpuRunner(const GpuExecutable& executable)
       no_outputs_(program_.outputs.size()) {
   const GpuScope scope(executable.gpu);
   stream_ = make_stream(executable.gpu);
-  const Status clear{};
-  status_.upload(&clear, sizeof clear, stream_.get());
+  status_.reserve(sizeof(Status));
+  clear(status_.data(), sizeof(Status), stream_.get());
   synchronize(stream_.get());
   for (std::size_t i = 0; i <= program_.inputs.size(); ++i) uploads_.emplace_back(executable.gpu);
   std::size_t most_buffers = 3;
@@ -109,7 +110,7 @@ Faults GpuRunner::check(void* stream) {
   if (status.bad_entry == 0 && status.inverted_overflow == 0 && status.non_finite_clouds == 0) {
     return {};
   }
-  cuda::check(driver().fill(status_.data(), 0, sizeof status, stream), "clear the status");
+  clear(status_.data(), sizeof status, stream);
   synchronize(stream);
   if (status.bad_entry != 0) {
     fail_offset(status.bad_entry - 1, status.bad_value, status.bad_previous, status.bad_points);
@@ -142,16 +143,18 @@ Faults GpuRunner::run(const Call& call) {
   return check(stream_.get());
 }
 
-std::vector<double> GpuRunner::time_kernels(const Call& call, std::size_t kernels, int calls) {
+std::vector<double> GpuRunner::time_kernels(const Call& call, std::size_t kernels, int samples,
+                                            int burst) {
   const GpuScope scope(executable_.gpu);
   workspace_.arrange(call.points, call.clouds);
   const Resource graph =
       capture(executable_.gpu, stream_.get(), [&] { launch(call, stream_.get(), kernels); });
-  return time_graph(executable_.gpu, graph.get(), stream_.get(), calls);
+  return time_graph(executable_.gpu, graph.get(), stream_.get(), samples, burst);
 }
 
-std::vector<double> GpuRunner::time(const Call& call, int calls) {
-  std::vector<double> microseconds = time_kernels(upload(call), executable_.loaded.size(), calls);
+std::vector<double> GpuRunner::time(const Call& call, int samples, int burst) {
+  std::vector<double> microseconds =
+      time_kernels(upload(call), executable_.loaded.size(), samples, burst);
   check(stream_.get());
   return microseconds;
 }
@@ -161,10 +164,12 @@ std::vector<double> GpuRunner::time_stages(const Call& call, int calls) {
   const Call resident = upload(call);
   const std::vector<Kernel>& kernels = executable_.code.kernels;
   std::vector<double> microseconds(executable_.code.staged.stages.size());
+  constexpr int samples = 5;
   double before = 0;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
     if (kernels[i].stage < 0) continue;
-    const double through = median(time_kernels(resident, i + 1, calls));
+    const double through =
+        median(time_kernels(resident, i + 1, samples, divide_up(calls, samples)));
     microseconds[kernels[i].stage] += std::max(through - before, 0.0);
     before = std::max(before, through);
   }

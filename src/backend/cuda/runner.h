@@ -15,13 +15,13 @@ class GpuRunner final : public Runner {
   Faults run(const Call& call) override;
   void enqueue(const Call& call, void* stream) override;
   Faults check(void* stream) override;
-  std::vector<double> time(const Call& call, int calls) override;
+  std::vector<double> time(const Call& call, int samples, int burst) override;
   std::vector<double> time_stages(const Call& call, int calls) override;
 
   /// The same call with its inputs on the device, and its outputs in the workspace.
   Call upload(const Call& call);
-  /// Microseconds for each of `calls` runs of the first `kernels` of an uploaded call.
-  std::vector<double> time_kernels(const Call& call, std::size_t kernels, int calls);
+  /// Like `time`, for the first `kernels` of an uploaded call.
+  std::vector<double> time_kernels(const Call& call, std::size_t kernels, int samples, int burst);
 
  private:
   /// Launches the first `kernels` of a call.

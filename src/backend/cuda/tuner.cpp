@@ -15,7 +15,7 @@ constexpr std::int64_t cloud_points = 4096;
 // Eight tiles for each group of an H100: enough for its steady state, and quick to time.
 constexpr std::int64_t many_clouds = 33;
 // A choice has to win by more than the noise.
-constexpr double required_gain = 0.993;
+constexpr double required_gain = 0.995;
 
 // The first is the best guess without timing.
 std::vector<LaunchChoice> choices_for(const Kernel& kernel, int resident_blocks, bool few) {
@@ -69,7 +69,7 @@ void decide_by_timing(const GpuExecutable& executable, std::vector<Decision>& de
   GpuRunner runner(executable);
   const Call call = runner.upload({offset.back(), clouds, offset.data(), inputs});
   const auto time = [&] {
-    return median(runner.time_kernels(call, executable.loaded.size(), few ? 15 : 5));
+    return median(runner.time_kernels(call, executable.loaded.size(), 5, few ? 8 : 1));
   };
   time();
   for (std::size_t i = 0; i < decisions.size(); ++i) {

@@ -113,8 +113,8 @@ POINTMILL_DEVICE Operand<Format, Channels> fetch_operand(const char* weights, in
                        static_cast<long long>(index) * (operand.size / 4 * warp_threads) + lane();
 #pragma unroll
   for (int i = 0; i < operand.size; i += 4) {
-    // Volatile keeps the fetch where it is written: early, ahead of a wait.
-    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+    // The fetch has to stay ahead of a wait, and the assembler would move a read-only load past it.
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(operand.v[i]), "=r"(operand.v[i + 1]), "=r"(operand.v[i + 2]),
                    "=r"(operand.v[i + 3])
                  : "l"(words + i / 4 * warp_threads));

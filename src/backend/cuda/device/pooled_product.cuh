@@ -9,7 +9,7 @@ namespace pointmill::cuda {
 
 struct NoPooledProduct {
   template <int Count>
-  POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
+  static POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
 };
 
 /// A linear that ends in a max, with the operands swapped: the weights are A, in registers, and
@@ -19,10 +19,8 @@ template <typename Format, int K, int N, int Layer, int StagingStart, int Weight
           int BiasStart, int Result>
 class PooledProduct {
  public:
-  POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
-                              const Launch& launch, Guard& guard) {
-    // The first weights are on their way while the block finishes staging.
-    weights_ = fetch(launch, min(group(), own_chunks(launch) - 1));
+  static POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
+                                     Guard& guard) {
     char* own = shared + StagingStart + slot * tile_bytes + warp_in_group() * 512;
     unsigned probes[4] = {};
 #pragma unroll
@@ -37,10 +35,12 @@ class PooledProduct {
 
   /// All groups call it, after staging `tiles` tiles.
   template <int Count>
-  POINTMILL_DEVICE void finish(int tiles, const Launch& launch, const Buffers<Count>& buffers) {
+  static POINTMILL_DEVICE void finish(int tiles, const Launch& launch,
+                                      const Buffers<Count>& buffers) {
     publish_to_tensor_cores();
     const int count = own_chunks(launch);
     int chunk = group();
+    Operand<Format, K> weights = fetch(launch, min(chunk, count - 1));
     int channel = (first_chunk(launch) + chunk) * tile_rows + warp_in_group() * warp_rows + quad() +
                   lane() % 2 * 8;
     wait_and_start_next();
@@ -56,8 +56,8 @@ class PooledProduct {
         const int second_slot = min(slot + 1, tiles - 1);
         Tile<tile_rows> first;
         Tile<tile_rows> second;
-        multiply<0, padded(K), start_setting>(first, weights_, staged(slot));
-        multiply<0, padded(K), start_setting>(second, weights_, staged(second_slot));
+        multiply<0, padded(K), start_setting>(first, weights, staged(slot));
+        multiply<0, padded(K), start_setting>(second, weights, staged(second_slot));
         settle<Format, 1>(first);
         maxima.add(first);
         const int first_cloud = control().tile_clouds[slot];
@@ -65,7 +65,7 @@ class PooledProduct {
         const bool last = slot + 2 >= tiles;
         const int next_cloud = last ? -1 : control().tile_clouds[slot + 2];
         settle<Format>(second);
-        if (last && chunk + launch.groups < count) weights_ = fetch(launch, chunk + launch.groups);
+        if (last && chunk + launch.groups < count) weights = fetch(launch, chunk + launch.groups);
         if (second_cloud != first_cloud) flush(first_cloud);
         maxima.add(second);
         if (next_cloud != second_cloud) flush(second_cloud);
@@ -112,8 +112,6 @@ class PooledProduct {
     return fetch_operand<Format, K>(launch.constants + WeightsStart,
                                     (first_chunk(launch) + chunk) * 4 + warp_in_group());
   }
-
-  Operand<Format, K> weights_;
 };
 
 }  // namespace pointmill::cuda

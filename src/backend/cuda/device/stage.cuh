@@ -81,7 +81,6 @@ struct Group {
   bool new_cloud;  ///< Whether the cache holds another cloud than the tile's.
   int slot;        ///< The tile's place among those staged for a pooled product.
   Guard guard;
-  typename Stage::Pooled pooled;
 };
 
 /// A block's tiles. In each round, every group takes one.
@@ -123,7 +122,7 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
   for (int first = share.begin; first < share.end; first += Stage::pass_tiles) {
     const int pass_tiles = min(Stage::pass_tiles, share.end - first);
 #pragma unroll 1
-    for (int round = 0; round == 0 || round < pass_tiles; round += launch.groups) {
+    for (int round = 0; round < pass_tiles; round += launch.groups) {
       own.slot = round + own_group;
       const int tile = first + own.slot;
       const Rows at = cursor.advance(batch, min(tile, share.end - 1), tile < share.end);
@@ -133,7 +132,7 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
       Stage::tile(launch, batch, buffers, own, at);
       own.guard.report(batch, at.cloud[0]);
     }
-    own.pooled.finish(pass_tiles, launch, buffers);
+    Stage::Pooled::finish(pass_tiles, launch, buffers);
   }
   wait_for_earlier_kernels();
   own.weights.end();

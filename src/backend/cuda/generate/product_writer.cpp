@@ -7,7 +7,7 @@
 namespace pointmill::cuda {
 
 std::string ValueWriter::product(ValueId value, const Slice& outputs,
-                                 std::optional<ValueId> addend) {
+                                 const std::function<std::string()>& write_start) {
   const Operation& operation = program[value];
   const ValueId source = operation.operands[0];
   // The sums come last, so that they do not take registers while the operand is made.
@@ -16,14 +16,14 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   } else {
     operand(source, whole(source));
   }
-  if (memory.cached.contains(value)) require_cached(value);
-  std::string start = addend ? tile(*addend, outputs) : "";
+  std::string start = write_start ? write_start() : "";
   if (!operation.bias.empty()) {
     const std::string bias = vector(value, 0, operation.bias, outputs);
-    start = addend ? fmt::format("binary<function::add>({}, {})", start, bias) : bias;
+    start = write_start ? fmt::format("binary<function::add>({}, {})", start, bias) : bias;
   }
   if (start.empty()) start = fmt::format("fill<{}>(0, 0)", outputs.width);
   std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
+  if (memory.cached.contains(value)) require_cached(value);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
   if (is_wide(source)) code.line("settle<Format>({});", sums);
   if (target.operand_bytes() != 2) return sums;
@@ -52,11 +52,12 @@ void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& 
   // If a product makes each slice of the operand, its wait serves for this one too.
   const bool overlaps = is_wide(operation.operands[0]) && products_ > products_before &&
                         operation.kind == OpKind::linear;
-  const char* mode = overlaps ? "start_adding" : "add";
   ++products_;
   const int depth = block_depth(value, inputs, outputs);
   for (int first = 0; first < inputs.width; first += depth) {
     const Slice part{inputs.first + first, std::min(depth, inputs.width - first), inputs.loop};
+    const bool more_follow = first + depth < inputs.width && operation.kind == OpKind::linear;
+    const char* mode = overlaps || more_follow ? "start_adding" : "add";
     if (memory.streamed.contains(value)) {
       constants.stream_block(value, part, outputs);
       code.line("multiply_streamed<{}, {}, {}>({}, {}, own.weights);", first, padded(part.width),

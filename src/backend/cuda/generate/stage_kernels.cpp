@@ -72,7 +72,7 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
   const Operation& linear = writer.program[product];
   const ValueId source = linear.operands[0];
   const int depth = writer.program[source].channels;
-  writer.code.line("own.pooled.stage({}, own.slot, at, launch, own.guard);",
+  writer.code.line("Pooled::stage({}, own.slot, at, own.guard);",
                    writer.operand(source, writer.whole(source)));
   std::string& bytes = writer.constants.in_place();
   const int weights_start = align(bytes);
@@ -176,6 +176,8 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Pos
   Kernel kernel{KernelKind::cloud_linear, "", writer.constants.finish().bytes, writer.buffers};
   kernel.threads = warps * warp_threads;
   kernel.handed = position.handed;
+  // With half of the registers, a block fits beside one of the kernel ahead.
+  const int blocks = target.operand_bytes() == 2 ? 2 : 1;
   kernel.channel_blocks = divide_up(linear.channels, cloud_block_channels);
   const std::string definition = fmt::format(
       "struct Stage {{\n"
@@ -190,9 +192,9 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Pos
       target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
       writer.is_output(value), position.hands_over, handed, kernel.buffers.size(),
       writer.code.text());
-  kernel.source = source_file("cloud_linear.cuh",
-                              definition + entry_point(kernel.threads, 2, kernel.buffers.size(),
-                                                       "run_cloud_linear<Stage>"));
+  kernel.source = source_file(
+      "cloud_linear.cuh", definition + entry_point(kernel.threads, blocks, kernel.buffers.size(),
+                                                   "run_cloud_linear<Stage>"));
   return kernel;
 }
 

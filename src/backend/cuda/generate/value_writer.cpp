@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <set>
 #include <utility>
@@ -92,13 +93,15 @@ std::string ValueWriter::operand(ValueId value, const Slice& slice) {
   });
 }
 
-// What does not change from slice to slice is computed before the loop.
-void ValueWriter::hoist_narrow_parts(ValueId value) {
+// What does not change from slice to slice is computed before the loop. Returns the values
+// that the loop will read from the cache.
+std::vector<ValueId> ValueWriter::hoist_narrow_parts(ValueId value) {
+  std::vector<ValueId> cached;
   for (std::set<ValueId> pending{value}; !pending.empty();) {
     const ValueId next = pending.extract(std::prev(pending.end())).value();
     const Operation& operation = program[next];
     if (is_loaded(next) || operation.kind == OpKind::select) continue;
-    if (memory.cached.contains(next)) require_cached(next);
+    if (memory.cached.contains(next)) cached.push_back(next);
     for (const ValueId source : operation.operands) {
       if (program[source].rows != stage.rows) continue;
       if (is_wide(source)) {
@@ -110,11 +113,12 @@ void ValueWriter::hoist_narrow_parts(ValueId value) {
       }
     }
   }
+  return cached;
 }
 
 void ValueWriter::for_slices(ValueId value, const std::function<void(const Slice&)>& write) {
   if (!is_wide(value)) return write(whole(value));
-  hoist_narrow_parts(value);
+  for (const ValueId cached : hoist_narrow_parts(value)) require_cached(cached);
   const auto in_block = [&](const std::string& head, const Slice& slice) {
     code.open(head);
     scopes_.emplace_back();
@@ -143,7 +147,7 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
       return code.define(registers(slice), "{}", vector(value, 0, operation.bias, slice));
     case OpKind::count: wait(); return code.define(registers(slice), "count_points(batch, at)");
     case OpKind::linear:
-    case OpKind::transform: return product(value, slice, std::nullopt);
+    case OpKind::transform: return product(value, slice, nullptr);
     case OpKind::affine: return affine(value, slice);
     case OpKind::unary:
       return code.define(registers(slice), "unary<function::{}>({}, {}, {})",
@@ -177,8 +181,16 @@ std::string ValueWriter::vector(ValueId value, int key, const Numbers& numbers,
 
 std::string ValueWriter::affine(ValueId value, const Slice& slice) {
   const Operation& operation = program[value];
-  std::string scaled = tile(operation.operands[0], slice);
-  if (std::ranges::count(operation.weights, 1.0F) != operation.channels) {
+  const ValueId source = operation.operands[0];
+  const bool only_shifts = std::ranges::count(operation.weights, 1.0F) == operation.channels;
+  // The guard reads the sums, so they must not start out infinite.
+  const bool finite = std::ranges::all_of(operation.bias, [](float x) { return std::isfinite(x); });
+  if (only_shifts && finite && program[source].kind == OpKind::transform &&
+      is_private(program, stage, source)) {
+    return product(source, slice, [&] { return vector(value, 0, operation.bias, slice); });
+  }
+  std::string scaled = tile(source, slice);
+  if (!only_shifts) {
     scaled = fmt::format("binary<function::multiply>({}, {})", scaled,
                          vector(value, 1, operation.weights, slice));
   }
@@ -194,7 +206,7 @@ std::string ValueWriter::binary(ValueId value, const Slice& slice) {
     // A product starts its sums from the other term.
     for (const auto& [term, other] : {std::pair(right, left), std::pair(left, right)}) {
       if (is_product(program[term]) && is_private(program, stage, term)) {
-        return product(term, slice, other);
+        return product(term, slice, [&, start = other] { return tile(start, slice); });
       }
     }
   }

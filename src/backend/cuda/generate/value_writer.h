@@ -71,7 +71,7 @@ class ValueWriter {
   bool holds_maxima(ValueId value) const;
   static int registers(const Slice& slice);
   std::string remember(const Key& key, const std::function<std::string()>& write);
-  void hoist_narrow_parts(ValueId value);
+  std::vector<ValueId> hoist_narrow_parts(ValueId value);
   std::string compute(ValueId value, const Slice& slice);
   std::string load(ValueId value, const char* rows, const Slice& slice);
   std::string vector(ValueId value, int key, const Numbers& numbers, const Slice& slice);
@@ -81,7 +81,9 @@ class ValueWriter {
   std::string channel_reduce(ValueId value);
 
   // Products, in product_writer.cpp.
-  std::string product(ValueId value, const Slice& outputs, std::optional<ValueId> addend);
+  /// The sums begin as the Tile that `write_start` gives, or as zeros, plus the bias.
+  std::string product(ValueId value, const Slice& outputs,
+                      const std::function<std::string()>& write_start);
   void multiply(ValueId value, const std::string& sums, const Slice& inputs, const Slice& outputs);
   int block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const;
   std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);

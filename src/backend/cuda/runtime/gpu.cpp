@@ -100,24 +100,25 @@ Resource capture(const Gpu& gpu, Handle stream, const std::function<void()>& enq
   return {instance, {&gpu, driver().destroy_instance}};
 }
 
-std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int calls) {
+std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int samples,
+                               int burst) {
   std::vector<Resource> events;
-  for (int i = 0; i <= calls; ++i) {
+  for (int i = 0; i <= samples; ++i) {
     Handle event = nullptr;
     check(driver().create_event(&event, 0), "create an event");
     events.emplace_back(event, Release{&gpu, driver().destroy_event});
   }
   for (const Resource& event : events) {
-    check(driver().launch_graph(graph, stream), "launch a graph");
+    for (int i = 0; i < burst; ++i) check(driver().launch_graph(graph, stream), "launch a graph");
     check(driver().record_event(event.get(), stream), "record an event");
   }
   synchronize(stream);
-  std::vector<double> microseconds(calls);
-  for (int i = 0; i < calls; ++i) {
+  std::vector<double> microseconds(samples);
+  for (int i = 0; i < samples; ++i) {
     float elapsed = 0;
     check(driver().elapsed_milliseconds(&elapsed, events[i].get(), events[i + 1].get()),
           "read an event");
-    microseconds[i] = elapsed * 1000.0;
+    microseconds[i] = elapsed * 1000.0 / burst;
   }
   return microseconds;
 }

@@ -45,8 +45,9 @@ Resource load_module(const Gpu& gpu, const std::string& cubin);
 /// What `enqueue` puts on the stream, as a graph that is ready to launch.
 Resource capture(const Gpu& gpu, Handle stream, const std::function<void()>& enqueue);
 
-/// Microseconds for each of `calls` launches of a graph, one after the other.
-std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int calls);
+/// Microseconds for a launch of a graph. Each sample is the mean of `burst` launches between two
+/// events. An event takes over 2 microseconds itself, which a long burst makes negligible.
+std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int samples, int burst);
 
 /// Device memory that only grows.
 class DeviceMemory {
