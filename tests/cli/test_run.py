@@ -2,6 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from onnx import TensorProto, helper, save
 from support import call, failure, report, save_model, scores_of
 
 POINTS = np.random.default_rng(2).integers(0, 100, (12, 9)).astype(np.float32)
@@ -112,3 +113,17 @@ def test_wrong_usage(words: str) -> None:
 
 def test_unknown_command_lists_the_known_ones() -> None:
     assert "'lable' is not a command; first name a command: label" in failure("lable", "m", code=2)
+
+
+def test_nan_from_finite_input_is_not_silent() -> None:
+    graph = helper.make_graph(
+        [helper.make_node("Sqrt", ["points"], ["roots"])],
+        "roots",
+        [helper.make_tensor_value_info("points", TensorProto.FLOAT, ["count", 9])],
+        [helper.make_tensor_value_info("roots", TensorProto.FLOAT, ["count", 9])],
+    )
+    save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), "roots.onnx")
+    run = ("run", "roots.onnx", "points.npy", "-o", "out.npy")
+    assert report(*run)["warnings"] == []
+    np.save("points.npy", -POINTS)
+    assert "NaN although the input is finite" in report(*run)["warnings"][0]

@@ -14,6 +14,8 @@ namespace {
 constexpr std::int64_t cloud_points = 4096;
 // Eight tiles for each group of an H100: enough for its steady state, and quick to time.
 constexpr std::int64_t many_clouds = 33;
+// Past this, making up the input would take longer than a better choice could save.
+constexpr std::int64_t max_input_values = 1 << 25;
 // A choice has to win by more than the noise.
 constexpr double required_gain = 0.995;
 
@@ -45,8 +47,9 @@ std::vector<Decision> decisions_of(GpuExecutable& executable) {
       Decision decision{few ? &loaded.for_few : &loaded.for_many, few,
                         choices_for(kernel, loaded.resident_blocks, few)};
       *decision.chosen = decision.choices[0];
-      if (kernel.kind != KernelKind::cloud_tiles && decision.choices.size() > 1)
+      if (kernel.kind != KernelKind::cloud_tiles && decision.choices.size() > 1) {
         decisions.push_back(std::move(decision));
+      }
     }
   }
   return decisions;
@@ -59,9 +62,13 @@ void decide_by_timing(const GpuExecutable& executable, std::vector<Decision>& de
   const std::int64_t clouds = few ? 1 : many_clouds;
   std::vector<std::int64_t> offset(clouds);
   for (std::int64_t cloud = 0; cloud < clouds; ++cloud) offset[cloud] = (cloud + 1) * cloud_points;
-  int widest = 0;
-  for (const ValueId input : program.inputs) widest = std::max(widest, program[input].channels);
-  std::vector<float> values(offset.back() * widest);
+  std::int64_t largest = 0;
+  for (const ValueId input : program.inputs) {
+    const std::int64_t rows = program[input].rows == cloud_rows ? clouds : offset.back();
+    largest = std::max(largest, rows * program[input].channels);
+  }
+  if (largest > max_input_values) return;
+  std::vector<float> values(largest);
   std::minstd_rand random;
   std::ranges::generate(values, [&] { return std::generate_canonical<float, 24>(random); });
   const std::vector<const float*> inputs(program.inputs.size(), values.data());
