@@ -43,7 +43,9 @@ TEST_P(Results, EveryNetworkWithoutPasses) {
 }
 
 TEST_P(Results, RandomNetworks) {
-  for (unsigned seed = 0; seed < 12; ++seed) {
+  // --gtest_random_seed=N tries others.
+  const unsigned first = GTEST_FLAG_GET(random_seed) * 12;
+  for (unsigned seed = first; seed < first + 12; ++seed) {
     SCOPED_TRACE(seed);
     expect_right(random_network(seed), {5, 0, 130, 64, 1});
   }

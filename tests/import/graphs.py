@@ -15,6 +15,7 @@ from onnx import helper, numpy_helper
 POINTMILL = os.path.abspath(
     os.environ.get("POINTMILL", Path(__file__).parents[2] / "build/pointmill")
 )
+DEVICE = os.environ.get("POINTMILL_TEST_DEVICE", "cpu")
 END = 2**63 - 1
 # Relative to the L2 norm. It allows for ONNX Runtime's own rounding in float32.
 TOLERANCE = 1e-5
@@ -118,7 +119,7 @@ def run(
         np.save(folder / f"{name}.npy", rows.astype(np.float32))
         if name != "x":
             command += ["--input", f"{name}={name}.npy"]
-    command += ["--device", "reference"]
+    command += ["--device", DEVICE, "--precision", "fp32"]
     return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
 
 

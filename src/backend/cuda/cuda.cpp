@@ -15,7 +15,7 @@ StagedProgram plan(const Program& program, Precision precision, int device) {
   Target target{{}, precision};
   try {
     target.architecture = open_gpu(device).architecture;
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The default stands.
   }
   return generate(program, target).staged;

@@ -90,7 +90,7 @@ void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
     }
     std::ranges::transform(kernel.buffers, addresses_.begin(),
                            [&](Binding binding) { return address(call, binding); });
-    std::array<void*, 3> parameters{&arguments, &batch, addresses_.data()};
+    std::array<void*, 3> parameters{&arguments, &batch, static_cast<void*>(addresses_.data())};
     cuda::check(
         driver().launch(&config, executable_.loaded[index].function, parameters.data(), nullptr),
         "launch a kernel");

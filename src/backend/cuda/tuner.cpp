@@ -109,7 +109,7 @@ void tune(GpuExecutable& executable, const std::vector<std::string>& cubins) {
       decide_by_timing(executable, decisions, true, picks);
       decide_by_timing(executable, decisions, false, picks);
       write_cache(entry, picks);
-    } catch (const Error&) {
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // Without the memory to time a batch, the guesses stand. Any other fault recurs in a call.
     }
   }

@@ -162,9 +162,12 @@ TEST(Generator, ExampleModelPassesOverItsPointsFourTimesAndStoresOnlyItsResult) 
 
 TEST(Generator, EveryNetworkFitsTheSmallestSharedMemory) {
   const Architecture small{86, 99 * kilobyte, false};
-  for (const Network& network : networks()) {
-    for (const Precision precision : {Precision::fp16, Precision::fp32}) {
-      for (const Kernel& kernel : generated(network.make(), {small, precision}).kernels) {
+  std::vector<Program> programs;
+  for (const Network& network : networks()) programs.push_back(network.make());
+  for (unsigned seed = 0; seed < 200; ++seed) programs.push_back(random_network(seed));
+  for (const Program& program : programs) {
+    for (const Precision precision : {Precision::fp16, Precision::tf32, Precision::fp32}) {
+      for (const Kernel& kernel : generated(program, {small, precision}).kernels) {
         EXPECT_LE(kernel.shared_bytes + 2 * kernel.group_shared_bytes, small.shared_bytes);
       }
     }

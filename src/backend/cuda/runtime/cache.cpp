@@ -62,7 +62,7 @@ void write_cache(const std::string& name, std::string_view contents) {
     file.write(digest(contents));
     file.write(contents);
     file.commit();
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The next run does the work again.
   }
 }

@@ -28,7 +28,7 @@ std::vector<std::string> nvrtc_files() {
   int version = 13000;
   try {
     driver().version(&version);
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // Compiling needs no driver.
   }
   std::vector<std::string> files;
