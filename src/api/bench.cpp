@@ -31,10 +31,12 @@ Latency sample(const Timer& time, double seconds) {
   return {median(times), percentile(times, 99), static_cast<int>(times.size())};
 }
 
-// A wide linear that ends in a max reads little and stores nothing.
+// A very wide linear that ends in a max, fed as in a real network: it reads little, stores nothing,
+// and half of its inputs are the zeros of a ReLU.
 double measure_ceiling(const detail::EngineState& engine) {
+  constexpr std::size_t inputs = 4;
   constexpr std::size_t depth = 128;
-  // A GPU needs the width to make up for loading the points; a CPU needs the weights in its cache.
+  // A GPU needs the width to make up for the first layer; a CPU needs the weights in its cache.
   const bool on_gpu = engine.device.kind == DeviceKind::cuda;
   const std::size_t width = on_gpu ? 16'384 : 1024;
   const std::int64_t points = on_gpu ? 135'168 : 1536 * engine.threads;
@@ -46,16 +48,17 @@ double measure_ceiling(const detail::EngineState& engine) {
     return values;
   };
   Builder builder;
-  const ValueId input = builder.input("points", point_rows, depth);
+  const ValueId input = builder.input("points", point_rows, inputs);
+  const ValueId hidden = builder.unary(Unary::relu, builder.linear(input, numbers(inputs * depth)));
   builder.output("pooled",
-                 builder.reduce(Reduction::max, builder.linear(input, numbers(depth * width))));
+                 builder.reduce(Reduction::max, builder.linear(hidden, numbers(depth * width))));
   detail::ContextState context(
       build_engine(builder.finish(), {engine.device, engine.precision, engine.threads}));
-  const std::vector<float> values = numbers(points * depth);
+  const std::vector<float> values = numbers(points * inputs);
   Result result;
   const Call call = context.make_call({values, {&points, 1}}, result);
   const double microseconds = std::ranges::min(context.runner->time(call, 5, 1));
-  return static_cast<double>(points * depth * width) / microseconds * 1e6;
+  return static_cast<double>(points * depth * (inputs + width)) / microseconds * 1e6;
 }
 
 }  // namespace

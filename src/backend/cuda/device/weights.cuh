@@ -54,7 +54,8 @@ class Weights {
       init_barrier(control().resident_ready, 1);
       for (int slot = 0; slot < Stage::ring_slots; ++slot) {
         init_barrier(control().filled[slot], 1);
-        init_barrier(control().emptied[slot], launch.groups * group_threads / warp_threads);
+        init_barrier(control().emptied[slot],
+                     launch.groups * group_threads / (lanes_read ? 1 : warp_threads));
       }
       publish_to_tensor_cores();
       if (Stage::resident_bytes > 0) {
@@ -105,11 +106,12 @@ class Weights {
 
   /// Gives up the chunk before the one just acquired, which may still be in use.
   POINTMILL_DEVICE void release_previous() {
+    if constexpr (lanes_read) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
     __syncwarp();
     asm volatile(
         "{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" ::"r"(
             shared_address(&control().emptied[previous_])),
-        "r"(int{previous_ >= 0 && lane() == 0})
+        "r"(int{previous_ >= 0 && (lanes_read || lane() == 0)})
         : "memory");
     previous_ = slot_;
     advance();
@@ -118,6 +120,9 @@ class Weights {
   POINTMILL_DEVICE void end() { wait_for_resident(); }
 
  private:
+  // wgmma reads for a whole warp. Where lanes read for themselves, each says when it has finished.
+  static constexpr bool lanes_read = Stage::Format::bytes == 4;
+
   POINTMILL_DEVICE void advance() {
     if (++slot_ == Stage::ring_slots) slot_ = 0, parity_ ^= 1;
   }
