@@ -34,8 +34,7 @@ void print_stages(const Profile& found) {
     fmt::print("{:<7}{:<8}{:>10.1f}{:>11.0f}%  {}\n", ++number, timing.stage.rows,
                timing.microseconds, timing.share_of_ceiling * 100, timing.stage.summary);
   }
-  fmt::print("The ceiling is {:.4g} GFLOP/s, measured on one long product.\n",
-             found.ceiling * 2e-9);
+  fmt::print("The ceiling is {:.0f} GFLOP/s.\n", found.ceiling * 2e-9);
 }
 
 Json stage_json(const StageTiming& timing) {

@@ -31,8 +31,8 @@ struct StageTiming {
 
 struct Profile {
   std::vector<StageTiming> stages;  ///< Empty on the reference device.
-  /// Multiply-adds a second that the engine's device, precision and threads reach on one long
-  /// product with almost nothing around it.
+  /// Multiply-adds a second: what a GPU is rated for at its highest clock, or what the engine's CPU
+  /// threads reach on one wide layer.
   double ceiling = 0;
 };
 

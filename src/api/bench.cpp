@@ -31,15 +31,13 @@ Latency sample(const Timer& time, double seconds) {
   return {median(times), percentile(times, 99), static_cast<int>(times.size())};
 }
 
-// A very wide linear that ends in a max, fed as in a real network: it reads little, stores nothing,
+// A wide linear that ends in a max, fed as in a real network: it reads little, stores nothing,
 // and half of its inputs are the zeros of a ReLU.
 double measure_ceiling(const detail::EngineState& engine) {
   constexpr std::size_t inputs = 4;
   constexpr std::size_t depth = 128;
-  // A GPU needs the width to make up for the first layer; a CPU needs the weights in its cache.
-  const bool on_gpu = engine.device.kind == DeviceKind::cuda;
-  const std::size_t width = on_gpu ? 16'384 : 1024;
-  const std::int64_t points = on_gpu ? 135'168 : 1536 * engine.threads;
+  constexpr std::size_t width = 1024;  // The weights stay in a core's own cache.
+  const std::int64_t points = std::int64_t{1536} * engine.threads;
   std::minstd_rand random;
   const auto numbers = [&](std::size_t count) {
     std::vector<float> values(count);
@@ -102,7 +100,8 @@ Profile profile(const Engine& engine, const BatchView& batch, double seconds) {
                                  seconds / repeats);
   const std::vector<double> times = context.runner->time_stages(call, calls);
 
-  Profile found{{}, measure_ceiling(state)};
+  const double rated = state.executable->rated_speed();
+  Profile found{{}, rated > 0 ? rated : measure_ceiling(state)};
   for (std::size_t i = 0; i < times.size(); ++i) {
     StageTiming timing{describe(staged->program, staged->stages[i]), times[i]};
     const MultiplyAdds& each = timing.stage.work;

@@ -49,6 +49,8 @@ class Executable {
   virtual ~Executable() = default;
 
   virtual std::string hardware() const = 0;
+  /// Multiply-adds a second that the hardware is rated for, or 0 if that is not known.
+  virtual double rated_speed() const { return 0; }
   /// Null for a back end that does not fuse.
   virtual const StagedProgram* staged() const { return nullptr; }
   virtual std::unique_ptr<Runner> make_runner() const = 0;

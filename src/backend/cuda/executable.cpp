@@ -55,6 +55,18 @@ std::string GpuExecutable::hardware() const {
                                                                        : gpu.name;
 }
 
+double GpuExecutable::rated_speed() const {
+  // Dense multiply-adds in a cycle of one multiprocessor, with FP32 sums.
+  const int capability = gpu.architecture.capability;
+  int each = 512;
+  if (capability == 80 || capability == 87) each = 1024;
+  if (capability == 90) each = 2048;
+  if (capability / 10 == 10) each = 4096;
+  if (code.target.precision == Precision::tf32) each /= 2;
+  if (code.target.precision == Precision::fp32) each = capability == 80 ? 64 : 128;
+  return 1e3 * gpu.kilohertz * gpu.multiprocessors * each;
+}
+
 std::unique_ptr<Runner> GpuExecutable::make_runner() const {
   return std::make_unique<GpuRunner>(*this);
 }

@@ -30,6 +30,7 @@ class GpuExecutable final : public Executable {
   GpuExecutable(const Gpu& own_gpu, Generated own_code);
 
   std::string hardware() const override;
+  double rated_speed() const override;
   const StagedProgram* staged() const override { return &code.staged; }
   std::unique_ptr<Runner> make_runner() const override;
 

@@ -12,6 +12,7 @@ namespace pointmill::cuda {
 namespace {
 
 enum Attribute {
+  clock_rate = 13,
   multiprocessor_count = 16,
   capability_major = 75,
   capability_minor = 76,
@@ -44,7 +45,8 @@ Gpu describe(int index) {
   Gpu gpu{name.data(),
           {capability, attribute(shared_bytes_for_a_block),
            !portable_path_forced() && capability == 90},
-          attribute(multiprocessor_count)};
+          attribute(multiprocessor_count),
+          attribute(clock_rate)};
   check(driver().retain_context(&gpu.context, device), "open the GPU");
   return gpu;
 }

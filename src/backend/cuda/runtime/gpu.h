@@ -16,6 +16,7 @@ struct Gpu {
   std::string name;
   Architecture architecture;
   int multiprocessors = 0;
+  int kilohertz = 0;  ///< The highest clock.
   Handle context = nullptr;
 };
 
