@@ -18,6 +18,14 @@ bool is_product(const Operation& operation) {
   return operation.kind == OpKind::linear || operation.kind == OpKind::transform;
 }
 
+bool is_max_pool(const Operation& operation) {
+  return operation.kind == OpKind::reduce && operation.reduction == Reduction::max;
+}
+
+bool is_output(const Program& program, ValueId value) {
+  return std::ranges::count(program.outputs, value, &Output::value) > 0;
+}
+
 std::int64_t multiply_adds(const Program& program, const Operation& operation) {
   if (!is_product(operation)) return 0;
   return std::int64_t{operation.channels} * program[operation.operands[0]].channels;

@@ -15,6 +15,9 @@ std::vector<int> count_uses(const Program& program);
 /// Whether it is a linear or a transform.
 bool is_product(const Operation& operation);
 
+bool is_max_pool(const Operation& operation);
+bool is_output(const Program& program, ValueId value);
+
 /// For each of the operation's rows. Only products count.
 std::int64_t multiply_adds(const Program& program, const Operation& operation);
 MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> values);

@@ -67,8 +67,7 @@ void fuse_epilogue(const Program& program, const Stage& stage, Step& step,
   for (ValueId user = only_user(program, stage, step.result); user != no_value;
        user = only_user(program, stage, user)) {
     if (!absorb(program, stage, program[user], step)) {
-      step.pools =
-          program[user].kind == OpKind::reduce && program[user].reduction == Reduction::max;
+      step.pools = is_max_pool(program[user]);
       break;
     }
     step.result = user;

@@ -19,7 +19,8 @@ LaunchConfig grid(std::int64_t across, std::int64_t down, int threads, int share
 
 void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
                  const LoadedKernel& loaded, std::int64_t tiles) {
-  const bool few = has_few_tiles(gpu, tiles);
+  // Too few to give every multiprocessor a full block of its own.
+  const bool few = tiles <= std::int64_t{gpu.multiprocessors} * max_groups;
   const LaunchChoice choice = few ? loaded.for_few : loaded.for_many;
   const int shared_limit = gpu.architecture.shared_bytes;
   const int room = gpu.multiprocessors * choice.blocks;
@@ -42,10 +43,6 @@ void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
 }
 
 }  // namespace
-
-bool has_few_tiles(const Gpu& gpu, std::int64_t tiles) {
-  return tiles <= std::int64_t{gpu.multiprocessors} * max_groups;
-}
 
 LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
                          std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes) {

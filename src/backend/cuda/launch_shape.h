@@ -12,9 +12,6 @@ struct LaunchShape {
   Launch launch;
 };
 
-/// Whether a batch is too small to give every multiprocessor a full block of its own.
-bool has_few_tiles(const Gpu& gpu, std::int64_t tiles);
-
 /// How a kernel is launched for a batch of this size. Every shape gives the same bytes.
 LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
                          std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/arithmetic.h"
+#include "program/analysis.h"
 
 namespace pointmill::cuda {
 
@@ -17,7 +18,7 @@ Workspace::Workspace(const Gpu& gpu, const Generated& code)
     for (const Binding binding : kernel.buffers) {
       const Operation& operation = program_[binding.value];
       if (operation.kind == OpKind::input) continue;
-      const bool is_max = operation.kind == OpKind::reduce && operation.reduction == Reduction::max;
+      const bool is_max = is_max_pool(operation);
       const bool is_handed = std::ranges::count(code.kernels, binding.value, &Kernel::handed) > 0;
       std::vector<Binding>& list = is_max ? max_pools_ : (is_handed ? handed_ : others_);
       if (std::ranges::find(list, binding) == list.end()) list.push_back(binding);

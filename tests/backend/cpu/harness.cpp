@@ -1,20 +1,10 @@
 #include "backend/cpu/harness.h"
 
 #include <cmath>
-#include <cstdlib>
 #include <numeric>
 #include <random>
 
 namespace pointmill::cpu::test {
-
-constexpr const char* variable = "POINTMILL_CPU_ISA";
-
-NamedInstructionSet::NamedInstructionSet(const std::string& name) {
-  if (const char* before = std::getenv(variable)) before_ = before;
-  setenv(variable, name.c_str(), 1);
-}
-
-NamedInstructionSet::~NamedInstructionSet() { setenv(variable, before_.value_or("").c_str(), 1); }
 
 Values noise(std::int64_t count, unsigned seed, float scale) {
   std::mt19937 random(seed);

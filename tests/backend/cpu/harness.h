@@ -3,27 +3,22 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "backend/backend.h"
 #include "program/builder.h"
+#include "support/files.h"
 
 namespace pointmill::cpu::test {
 
 using Values = std::vector<float>;
 
 /// Sets POINTMILL_CPU_ISA while it lives.
-class NamedInstructionSet {
+class NamedInstructionSet : pointmill::test::ScopedVariable {
  public:
-  explicit NamedInstructionSet(const std::string& name);
-  NamedInstructionSet(const NamedInstructionSet&) = delete;
-  NamedInstructionSet& operator=(const NamedInstructionSet&) = delete;
-  ~NamedInstructionSet();
-
- private:
-  std::optional<std::string> before_;
+  explicit NamedInstructionSet(const std::string& name)
+      : ScopedVariable("POINTMILL_CPU_ISA", name) {}
 };
 
 /// Instantiated with `available_instruction_sets`.

@@ -8,6 +8,7 @@
 
 #include "backend/cuda/generate/cuts.h"
 #include "backend/cuda/generate/stage_kernels.h"
+#include "program/analysis.h"
 #include "program/lower.h"
 #include "program/rewrite.h"
 
@@ -89,14 +90,11 @@ bool can_take_over(const StagedProgram& staged, int index, const Position& posit
   const Stage& stage = staged.stages[index];
   const ValueId handed = staged.stages[index - 1].stores[0];
   const Operation& linear = program[stage.stores[0]];
-  const auto is_output = [&](ValueId value) {
-    return std::ranges::count(program.outputs, value, &Output::value) > 0;
-  };
   const auto reads = [&](const Stage& other) {
     return std::ranges::binary_search(other.loads, handed);
   };
-  return is_cloud_linear(linear) && !is_output(handed) && program[handed].channels > 1 &&
-         (position.flags_settled || !is_output(stage.stores[0])) && reads(stage) &&
+  return is_cloud_linear(linear) && !is_output(program, handed) && program[handed].channels > 1 &&
+         (position.flags_settled || !is_output(program, stage.stores[0])) && reads(stage) &&
          std::ranges::count_if(staged.stages, reads) == 1 &&
          std::ranges::none_of(stage.steps,
                               [&](ValueId step) { return program[step].kind == OpKind::select; }) &&

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/cuda/generate/packing.h"
+#include "program/analysis.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -70,7 +71,7 @@ void plan_pooled_product(MemoryPlan& plan, const Program& program, const Stage& 
   if (target.operand_bytes() != 2) return;
   std::int64_t largest = 0;
   for (const ValueId step : stage.steps) {
-    if (program[step].kind != OpKind::reduce || program[step].reduction != Reduction::max) continue;
+    if (!is_max_pool(program[step])) continue;
     const ValueId product = program[step].operands[0];
     const Operation& linear = program[product];
     if (linear.kind != OpKind::linear || !is_private(program, stage, product)) continue;

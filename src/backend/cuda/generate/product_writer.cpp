@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/generate/value_writer.h"
+#include "program/analysis.h"
 
 namespace pointmill::cuda {
 
@@ -87,8 +88,8 @@ std::string ValueWriter::read_matrix(ValueId transform, const Slice& inputs, con
   return code.define(padded(inputs.width) * padded(outputs.width) / group_threads,
                      "CloudMatrix<Format, {}, {}, {}, {}, {}>({}, at.cloud[0], {}, {})",
                      padded(inputs.width), outputs.width, program[operation.operands[0]].channels,
-                     operation.channels, holds_maxima(matrix), buffer({matrix}), inputs.start(),
-                     outputs.start());
+                     operation.channels, is_max_pool(program[matrix]), buffer({matrix}),
+                     inputs.start(), outputs.start());
 }
 
 void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int cache_offset) {
@@ -114,7 +115,7 @@ void ValueWriter::refresh_cache(bool settled) {
                ? read_matrix(value, whole(source), whole(value))
                : code.define(divide_up(operation.channels, group_threads),
                              "CloudRow<{}, {}>({}, at.cloud[0])", operation.channels,
-                             holds_maxima(source), buffer({source}));
+                             is_max_pool(program[source]), buffer({source}));
   }
   code.line("sync_group();");
   for (const auto& [value, name] : parts) {

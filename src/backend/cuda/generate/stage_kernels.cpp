@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "program/analysis.h"
+
 namespace pointmill::cuda {
 namespace {
 
@@ -36,7 +38,7 @@ void write_start(ValueWriter& writer, const Position& position) {
   }
   writer.refresh_cache(true);
   if (std::ranges::any_of(writer.stage.stores,
-                          [&](ValueId value) { return writer.is_output(value); })) {
+                          [&](ValueId value) { return is_output(writer.program, value); })) {
     if (!position.flags_settled) writer.wait();
     writer.code.line("const Spoiled spoiled(at, batch);");
   }
@@ -60,7 +62,7 @@ void write_store(ValueWriter& writer, ValueId value) {
           writer.buffer({value, operation.reduction == Reduction::sum}), slice.start());
       return;
     }
-    if (writer.is_output(value)) tile = fmt::format("spoiled.apply({})", tile);
+    if (is_output(writer.program, value)) tile = fmt::format("spoiled.apply({})", tile);
     writer.code.line("store<{}, {}>({}, {} + {}, at);", operation.channels, writer.is_paired(value),
                      tile, writer.buffer({value}), slice.start());
   });
@@ -190,7 +192,7 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Pos
       "      const Buffers<{}>& buffers, const Rows& at, unsigned c0, float handed_value) {{\n"
       "{}  }}\n}};\n\n",
       target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
-      writer.is_output(value), position.hands_over, handed, kernel.buffers.size(),
+      is_output(writer.program, value), position.hands_over, handed, kernel.buffers.size(),
       writer.code.text());
   kernel.source = source_file(
       "cloud_linear.cuh", definition + entry_point(kernel.threads, blocks, kernel.buffers.size(),

@@ -47,21 +47,13 @@ std::string ValueWriter::buffer(Binding binding) {
   return fmt::format("buffers[{}]", buffer_index(binding));
 }
 
-bool ValueWriter::is_output(ValueId value) const {
-  return std::ranges::count(program.outputs, value, &Output::value) > 0;
-}
-
 bool ValueWriter::is_paired(ValueId value) const {
   return program[value].channels % 2 == 0 && program[value].kind != OpKind::input &&
-         !is_output(value);
+         !is_output(program, value);
 }
 
 bool ValueWriter::is_loaded(ValueId value) const {
   return !std::ranges::binary_search(stage.steps, value);
-}
-
-bool ValueWriter::holds_maxima(ValueId value) const {
-  return program[value].kind == OpKind::reduce && program[value].reduction == Reduction::max;
 }
 
 int ValueWriter::registers(const Slice& slice) {
@@ -169,7 +161,8 @@ std::string ValueWriter::load(ValueId value, const char* rows, const Slice& slic
   const std::string loaded =
       fmt::format("load<{}, {}, {}>({} + {}, {})", slice.width, program[value].channels,
                   is_paired(value), buffer({value}), slice.start(), rows);
-  if (holds_maxima(value)) return code.define(registers(slice), "decode_maxima({})", loaded);
+  if (is_max_pool(program[value]))
+    return code.define(registers(slice), "decode_maxima({})", loaded);
   return code.define(registers(slice), "{}", loaded);
 }
 
@@ -224,8 +217,9 @@ std::string ValueWriter::select(ValueId value, const Slice& slice) {
     std::vector<int> table;
     table.reserve(picks.size());
     for (const Pick& pick : picks) table.push_back(pick.value == part ? pick.channel : -1);
-    code.line("pick<{}, {}>({}, {}, at.row, {}, {});", program[part].channels, holds_maxima(part),
-              result, buffer({part}), constants.vector<int>(value, part, table), slice.start());
+    code.line("pick<{}, {}>({}, {}, at.row, {}, {});", program[part].channels,
+              is_max_pool(program[part]), result, buffer({part}),
+              constants.vector<int>(value, part, table), slice.start());
   }
   return result;
 }

@@ -47,7 +47,6 @@ class ValueWriter {
   /// Waits first, unless the value is settled.
   std::string buffer(Binding binding);
   int buffer_index(Binding binding);
-  bool is_output(ValueId value) const;
   /// Whether its buffer's even columns are 8-byte aligned. A caller's arrays need not be.
   bool is_paired(ValueId value) const;
   Slice whole(ValueId value) const { return {0, program[value].channels}; }
@@ -68,7 +67,6 @@ class ValueWriter {
     return program[value].channels > tiling_.held || program[value].channels == tiling_.also_sliced;
   }
   bool is_loaded(ValueId value) const;
-  bool holds_maxima(ValueId value) const;
   static int registers(const Slice& slice);
   std::string remember(const Key& key, const std::function<std::string()>& write);
   std::vector<ValueId> hoist_narrow_parts(ValueId value);
