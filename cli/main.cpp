@@ -52,7 +52,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   EngineOptions& engine = flags.engine;
   add_parsed(command, "--device", "auto (default), cpu, cuda, cuda:N or reference",
              [&](const std::string& text) { engine.device = parse_device(text); });
-  add_parsed(command, "--precision", "auto (default), fp32, tf32, bf16 or fp16",
+  add_parsed(command, "--precision", "auto (default), fp32, tf32, bf16, fp16, fp8, int8 or e5m2",
              [&](const std::string& text) { engine.precision = parse_precision(text); });
   add_number(command, "--threads", engine.threads, 0, 1024, "CPU threads; 0 takes every core");
   command.add_option("--skip-pass", engine.skipped_passes, "A pass that inspect lists, or all")

@@ -32,6 +32,7 @@ void run(const RunArguments& arguments, const SharedFlags& flags) {
         "the result holds NaN although the input is finite; check the input's scale and the "
         "weights");
   }
+  tell_each("note", result.notes);
   tell_each("warning", result.warnings);
   const Port& port = engine.outputs().front();
   Array<float> output{{std::ssize(result.outputs.front()) / port.channels, port.channels},

@@ -36,6 +36,7 @@ class Engine {
   const std::vector<Port>& outputs() const;
   /// What `automatic` resolved to.
   Device device() const;
+  /// In a mixed plan, the precision that does the most work.
   Precision precision() const;
   /// The hardware, for people: "NVIDIA H100 80GB HBM3", "AVX2, 2 threads".
   const std::string& hardware() const;
@@ -62,6 +63,7 @@ struct BatchView {
 struct Result {
   std::vector<std::vector<float>> outputs;  ///< In the order of `Engine::outputs`.
   std::vector<std::string> warnings;        ///< Names the clouds whose input was not finite.
+  std::vector<std::string> notes;  ///< Names the clouds that fell back to a wider precision.
 };
 
 /// The workspace for running an engine. Use one for each thread.
@@ -76,7 +78,8 @@ class Context {
   void reserve(std::int64_t points, std::int64_t clouds);
 
   /// Runs a batch that is in host memory, and waits. A cloud with NaN or infinity in it gets NaN
-  /// results and a warning. A bad offset or a 16-bit overflow throws.
+  /// results and a warning. A bad offset throws. A cloud that leaves the range of a layer's
+  /// precision runs again in a wider one, with a note; if the precision was forced, that throws.
   Result run(const BatchView& batch);
 
   /// Starts a batch whose arrays, `offset` included, are in the memory of the engine's device, on
@@ -86,7 +89,7 @@ class Context {
                void* stream = nullptr);
 
   /// Waits for `stream`, then reports on the calls enqueued since the last check: it throws or
-  /// returns warnings as `run` does.
+  /// returns warnings as `run` does, but cannot fall back, so any overflow throws.
   std::vector<std::string> check(void* stream = nullptr);
 
  private:

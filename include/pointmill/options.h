@@ -20,11 +20,15 @@ struct Device {
 
 /// The format of the operands of matrix products. Sums and all other arithmetic are FP32.
 enum class Precision {
-  automatic,  ///< FP16 on a GPU, FP32 on a CPU.
+  automatic,  ///< FP16 on a GPU, FP32 on a CPU. It falls back to a wider one on overflow.
   fp32,
   tf32,
   bf16,
   fp16,
+  // These need calibration: see pointmill/build.h.
+  fp8,  ///< E4M3FN
+  int8,
+  e5m2,
 };
 
 struct EngineOptions {

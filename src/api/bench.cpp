@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/statistics.h"
 #include "engine/call.h"
+#include "engine/fallback.h"
 #include "program/builder.h"
 #include "program/print.h"
 
@@ -65,6 +66,8 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
   detail::ContextState context(engine);
   Result result;
   const Call call = context.make_call(batch, result);
+  // The time of wrong results would mislead.
+  if (const auto overflow = context.runner->run(call).overflow) throw OverflowError(*overflow);
   const auto on_device = [&](int calls) { return context.runner->time(call, calls, 1); };
   const auto host_to_host = [&](int calls) {
     std::vector<double> times(calls);

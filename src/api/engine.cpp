@@ -1,6 +1,7 @@
 #include "pointmill/engine.h"
 
 #include "engine/call.h"
+#include "engine/fallback.h"
 
 namespace pointmill {
 
@@ -23,7 +24,10 @@ void Context::reserve(std::int64_t points, std::int64_t clouds) {
 
 Result Context::run(const BatchView& batch) {
   Result result;
-  result.warnings = warnings_for(state_->runner->run(state_->make_call(batch, result)));
+  const Call call = state_->make_call(batch, result);
+  const Faults faults = state_->runner->run(call);
+  result.warnings = warnings_for(faults);
+  result.notes = rerun_overflowed(*state_, call, faults);
   return result;
 }
 
@@ -33,7 +37,9 @@ void Context::enqueue(const BatchView& batch, std::span<const std::span<float>> 
 }
 
 std::vector<std::string> Context::check(void* stream) {
-  return warnings_for(state_->runner->check(stream));
+  const Faults faults = state_->runner->check(stream);
+  if (faults.overflow) throw OverflowError(*faults.overflow);
+  return warnings_for(faults);
 }
 
 }  // namespace pointmill

@@ -4,7 +4,7 @@
 
 #include "api/scan_access.h"
 #include "base/fail.h"
-#include "engine/build.h"
+#include "engine/fallback.h"
 #include "formats/ply.h"
 #include "pointmill/array.h"
 #include "program/analysis.h"
@@ -78,7 +78,15 @@ Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOpt
       .ignores_duplicates = ignores_duplicate_points(state.program),
       .batch_rows = state.device.kind == DeviceKind::cuda ? gpu_batch_rows : cpu_batch_rows,
       .threads = state.threads};
-  return label_tiles(tiled, network, options);
+  try {
+    return label_tiles(tiled, network, options);
+  } catch (const OverflowError& error) {
+    // The votes so far are spoiled, so the whole scan starts again.
+    const Engine& wider = fallback_for(engine, error.overflow);
+    Labels labels = label_scan(wider, scan, options);
+    labels.notes.insert(labels.notes.begin(), fallback_note(error.overflow, "the scan", wider));
+    return labels;
+  }
 }
 
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,

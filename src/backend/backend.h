@@ -2,9 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "pointmill/options.h"
 
 namespace pointmill {
 
@@ -19,10 +22,20 @@ struct Call {
   std::span<float* const> outputs;       ///< Null skips one.
 };
 
+/// The first layer whose input left the range of its precision, and the first cloud where it did.
+struct Overflow {
+  std::string layer;
+  Precision precision = Precision::fp16;
+  std::int64_t cloud = 0;
+};
+
 /// What went wrong without stopping the calls. Worse faults are thrown.
 struct Faults {
   std::int64_t non_finite_clouds = 0;  ///< Their results are NaN.
   std::int64_t first_non_finite_cloud = 0;
+  std::optional<Overflow> overflow;  ///< Never for a cloud whose input is not finite.
+  /// From `run` only: every cloud that overflowed, in order. Their results are wrong.
+  std::vector<std::int64_t> overflowed_clouds;
 };
 
 /// A workspace, and the means to run on it. One thread uses it at a time.

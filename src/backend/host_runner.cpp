@@ -36,14 +36,11 @@ Faults HostRunner::run(const Call& call) {
   check_offset({call.offset, static_cast<std::size_t>(call.clouds)}, call.points);
   Faults faults;
   if (call.clouds == 0) return faults;
+  first_overflows_.clear();
   compute(call);
   for (std::int64_t cloud = 0; cloud < call.clouds; ++cloud) {
-    bool finite = true;
-    for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-      const Operation& port = program_[program_.inputs[i]];
-      finite = finite && all_finite(values_of_cloud(call.inputs[i], port, call, cloud));
-    }
-    if (finite) continue;
+    if (has_finite_inputs(call, cloud)) continue;
+    first_overflows_.erase(cloud);
     if (faults.non_finite_clouds++ == 0) faults.first_non_finite_cloud = cloud;
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] == nullptr) continue;
@@ -52,11 +49,37 @@ Faults HostRunner::run(const Call& call) {
                         std::numeric_limits<float>::quiet_NaN());
     }
   }
+  report_overflows(faults);
   return faults;
+}
+
+bool HostRunner::has_finite_inputs(const Call& call, std::int64_t cloud) const {
+  for (std::size_t i = 0; i < call.inputs.size(); ++i) {
+    const Operation& port = program_[program_.inputs[i]];
+    if (!all_finite(values_of_cloud(call.inputs[i], port, call, cloud))) return false;
+  }
+  return true;
+}
+
+void HostRunner::note_overflow(ValueId layer, std::int64_t cloud) {
+  const std::scoped_lock lock(overflow_mutex_);
+  ValueId& first = first_overflows_.try_emplace(cloud, layer).first->second;
+  first = std::min(first, layer);
+}
+
+void HostRunner::report_overflows(Faults& faults) const {
+  ValueId first = program_.size();
+  for (const auto& [cloud, layer] : first_overflows_) {
+    faults.overflowed_clouds.push_back(cloud);
+    if (layer >= first) continue;
+    first = layer;
+    faults.overflow = {program_[layer].name, program_[layer].precision, cloud};
+  }
 }
 
 void HostRunner::enqueue(const Call& call, void* /*stream*/) {
   const Faults faults = run(call);
+  if (!pending_.overflow) pending_.overflow = faults.overflow;
   if (faults.non_finite_clouds == 0) return;
   if (pending_.non_finite_clouds == 0 ||
       faults.first_non_finite_cloud < pending_.first_non_finite_cloud) {

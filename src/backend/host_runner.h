@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <vector>
 
 #include "backend/backend.h"
@@ -17,13 +19,22 @@ class HostRunner : public Runner {
   Faults check(void* stream) final;
   std::vector<double> time(const Call& call, int samples, int burst) final;
 
+ protected:
+  /// For `compute`, on any thread: the input of `layer` left its range in a cloud of the call.
+  void note_overflow(ValueId layer, std::int64_t cloud);
+
  private:
+  bool has_finite_inputs(const Call& call, std::int64_t cloud) const;
+  void report_overflows(Faults& faults) const;
+
   /// The offsets are valid and there is at least one cloud. The results of a cloud whose input is
   /// not finite are overwritten afterwards.
   virtual void compute(const Call& call) = 0;
 
   const Program& program_;
   Faults pending_;
+  std::mutex overflow_mutex_;
+  std::map<std::int64_t, ValueId> first_overflows_;  ///< By cloud.
 };
 
 }  // namespace pointmill

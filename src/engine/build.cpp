@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/thread_pool.h"
 #include "program/passes/passes.h"
+#include "program/precision.h"
 #include "program/print.h"
 
 namespace pointmill {
@@ -37,32 +38,25 @@ std::vector<Port> output_ports(const Program& program) {
   return ports;
 }
 
-Device resolve(Device device, std::vector<std::string>& notes) {
-  if (device.kind != DeviceKind::automatic) return device;
-  try {
-    cuda::require_usable(0);
-    return {DeviceKind::cuda};
-  } catch (const Error& reason) {
-    notes.push_back(fmt::format("no GPU is used: {}", reason.what()));
-    return {DeviceKind::cpu};
-  }
-}
-
 Precision resolve(Precision precision, Device device) {
-  if (precision != Precision::automatic) return precision;
-  return device.kind == DeviceKind::cuda ? Precision::fp16 : Precision::fp32;
+  if (is_8_bit(precision)) {
+    fail(
+        "precision {0} needs calibration; make an engine with 'pointmill build MODEL --precision "
+        "{0} --calibrate DATA -o ENGINE', and use that as the model",
+        to_string(precision));
+  }
+  return precision == Precision::automatic ? default_precision(device) : precision;
 }
 
-std::unique_ptr<Executable> compile(const detail::EngineState& engine) {
+std::unique_ptr<Executable> compile(const detail::EngineState& engine, Precision precision) {
   switch (engine.device.kind) {
     case DeviceKind::reference:
-      if (engine.precision != Precision::fp32) {
+      if (precision != Precision::fp32) {
         fail("the reference device computes in float64; leave the precision at auto");
       }
       return reference::compile(engine.program);
-    case DeviceKind::cuda:
-      return cuda::compile(engine.program, engine.precision, engine.device.index);
-    default: return cpu::compile(cpu::plan(engine.program), engine.precision, engine.threads);
+    case DeviceKind::cuda: return cuda::compile(engine.program, precision, engine.device.index);
+    default: return cpu::compile(cpu::plan(engine.program), precision, engine.threads);
   }
 }
 
@@ -75,25 +69,50 @@ int resolve_threads(int threads) {
   return threads == 0 ? available_threads() : threads;
 }
 
-Engine build_engine(const Program& program, const EngineOptions& options,
-                    std::vector<std::string> notes) {
+Device resolve_device(Device device, std::vector<std::string>& notes) {
+  if (device.kind != DeviceKind::automatic) return device;
+  try {
+    cuda::require_usable(0);
+    return {DeviceKind::cuda};
+  } catch (const Error& reason) {
+    notes.push_back(fmt::format("no GPU is used: {}", reason.what()));
+    return {DeviceKind::cpu};
+  }
+}
+
+Precision default_precision(Device device) {
+  return device.kind == DeviceKind::cuda ? Precision::fp16 : Precision::fp32;
+}
+
+Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
+                      std::vector<std::string> notes) {
   auto engine = std::make_shared<detail::EngineState>();
+  static_cast<Blueprint&>(*engine) = std::move(blueprint);
   engine->notes = std::move(notes);
   engine->threads = resolve_threads(options.threads);
-  engine->program = optimize(program, options.skipped_passes).program;
-  engine->inputs = input_ports(program);
-  engine->outputs = output_ports(program);
-  engine->device = resolve(options.device, engine->notes);
-  engine->precision = resolve(options.precision, engine->device);
-  engine->executable = compile(*engine);
+  engine->inputs = input_ports(engine->program);
+  engine->outputs = output_ports(engine->program);
+  engine->device = resolve_device(options.device, engine->notes);
+  const Precision otherwise = resolve(options.precision, engine->device);
+  engine->program = with_precision(engine->program, otherwise);
+  engine->precision = main_precision(engine->program, otherwise);
+  engine->executable = compile(*engine, otherwise);
   engine->hardware = engine->executable->hardware();
   return detail::Access::wrap(std::move(engine));
+}
+
+Engine build_engine(const Program& program, const EngineOptions& options,
+                    std::vector<std::string> notes) {
+  return compile_engine({optimize(program, options.skipped_passes).program,
+                         options.precision != Precision::automatic},
+                        options, std::move(notes));
 }
 
 ModelReport inspect_program(const Program& program, const EngineOptions& options) {
   Optimized optimized = optimize(program, options.skipped_passes);
   std::vector<std::string> notes;
-  ModelReport report{input_ports(program), output_ports(program), resolve(options.device, notes)};
+  ModelReport report{input_ports(program), output_ports(program),
+                     resolve_device(options.device, notes)};
   report.before = multiply_adds(program);
   report.after = multiply_adds(optimized.program);
   report.passes = std::move(optimized.reports);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,8 +13,16 @@
 
 namespace pointmill {
 
-struct detail::EngineState {
-  Program program;  ///< After the passes, before lowering.
+/// What an engine is made from, and an engine file holds.
+struct Blueprint {
+  Program program;      ///< After the passes, before lowering. Some products may have a precision.
+  bool forced = false;  ///< Whether the user chose the precision, so that an overflow is an error.
+  std::string plan;     ///< As JSON, or empty.
+  std::string recipe;   ///< As JSON, or empty.
+};
+
+/// Every product of its program has a precision.
+struct detail::EngineState : Blueprint {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Device device;
@@ -21,6 +31,8 @@ struct detail::EngineState {
   std::string hardware;
   std::vector<std::string> notes;
   std::unique_ptr<Executable> executable;
+  mutable std::mutex fallback_mutex;
+  mutable std::optional<Engine> fallback;
 };
 
 /// The library's own way into the public handles.
@@ -37,6 +49,15 @@ struct detail::Access {
 /// Checks a count that a user gave. 0 stands for every core.
 int resolve_threads(int threads);
 
+/// What `automatic` is on this machine. A note says why no GPU was taken.
+Device resolve_device(Device device, std::vector<std::string>& notes);
+/// What `automatic` is, without calibration, on a device that has been resolved.
+Precision default_precision(Device device);
+
+/// Runs no pass. The products that have no precision get that of `options`.
+Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
+                      std::vector<std::string> notes = {});
+/// Runs the passes first.
 Engine build_engine(const Program& program, const EngineOptions& options,
                     std::vector<std::string> notes = {});
 ModelReport inspect_program(const Program& program, const EngineOptions& options);

@@ -102,14 +102,16 @@ Call detail::ContextState::make_call(const BatchView& batch, Result& result) {
   return call;
 }
 
+std::string name_clouds(std::int64_t first, std::int64_t count) {
+  return count == 1 ? fmt::format("cloud {}", first)
+                    : fmt::format("cloud {} (and {} more)", first, count - 1);
+}
+
 std::vector<std::string> warnings_for(const Faults& faults) {
   if (faults.non_finite_clouds == 0) return {};
-  const std::string others = faults.non_finite_clouds == 1
-                                 ? ""
-                                 : fmt::format(" (and {} more)", faults.non_finite_clouds - 1);
   return {fmt::format(
-      "cloud {}{} has NaN or infinity in its input, so its results are NaN; remove those points",
-      faults.first_non_finite_cloud, others)};
+      "{} has NaN or infinity in its input, so its results are NaN; remove those points",
+      name_clouds(faults.first_non_finite_cloud, faults.non_finite_clouds))};
 }
 
 }  // namespace pointmill

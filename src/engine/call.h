@@ -22,6 +22,7 @@ struct detail::ContextState {
 
   Engine engine;
   std::unique_ptr<Runner> runner;
+  std::unique_ptr<ContextState> fallback;  ///< Made when a cloud first overflows.
 
  private:
   Call bind_inputs(const BatchView& batch);
@@ -31,6 +32,8 @@ struct detail::ContextState {
 };
 
 void check_batch_size(std::int64_t points, std::int64_t clouds);
+/// "cloud 3", "cloud 3 (and 2 more)"
+std::string name_clouds(std::int64_t first, std::int64_t count);
 std::vector<std::string> warnings_for(const Faults& faults);
 
 }  // namespace pointmill

@@ -10,7 +10,8 @@ namespace {
 
 // In the order of the enumerations.
 constexpr std::array<std::string_view, 4> device_names{"auto", "cpu", "cuda", "reference"};
-constexpr std::array<std::string_view, 5> precision_names{"auto", "fp32", "tf32", "bf16", "fp16"};
+constexpr std::array<std::string_view, 8> precision_names{"auto", "fp32", "tf32", "bf16",
+                                                          "fp16", "fp8",  "int8", "e5m2"};
 
 }  // namespace
 
@@ -32,7 +33,8 @@ Precision parse_precision(std::string_view text) {
   for (std::size_t i = 0; i < precision_names.size(); ++i) {
     if (text == precision_names[i]) return static_cast<Precision>(i);
   }
-  fail("precision '{}' is not supported; choose auto, fp32, tf32, bf16 or fp16", text);
+  fail("precision '{}' is not supported; choose auto, fp32, tf32, bf16, fp16, fp8, int8 or e5m2",
+       text);
 }
 
 std::string to_string(Device device) {

@@ -1,8 +1,10 @@
 #include "program/evaluate.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
+#include "program/precision.h"
 
 namespace pointmill {
 namespace {
@@ -31,7 +33,30 @@ std::vector<double> normalize(Row x, double epsilon) {
   return each_channel(x.size(), [&](std::size_t c) { return (x[c] - mean) / deviation; });
 }
 
+std::vector<double> linear(const Operation& operation, Row x) {
+  std::vector<double> input(x.begin(), x.end());
+  if (is_8_bit(operation.precision)) {
+    for (double& value : input) {
+      if (operation.never_negative && value < 0) value = 0;
+      value = round_to(input_format(operation), static_cast<float>(value));
+    }
+  }
+  return each_channel(operation.channels, [&](std::size_t n) {
+    const float* weights = operation.weights.begin() + n * x.size();
+    double sum = 0;
+    for (std::size_t k = 0; k < x.size(); ++k) sum += weights[k] * input[k];
+    if (!operation.scales.empty()) sum *= operation.scales[n];
+    return operation.bias.empty() ? sum : sum + operation.bias[n];
+  });
+}
+
 }  // namespace
+
+bool overflows(const Operation& linear, Row x) {
+  return is_8_bit(linear.precision) && std::ranges::any_of(x, [&](double value) {
+           return !((linear.never_negative ? value : std::abs(value)) <= linear.input_limit);
+         });
+}
 
 double evaluate(Reduction reduction, Row values) {
   if (values.empty()) return 0;
@@ -48,13 +73,7 @@ std::vector<double> evaluate_row(const Operation& operation, std::span<const Row
   const Row x = operands.empty() ? Row() : operands[0];
   switch (operation.kind) {
     case OpKind::constant: return {operation.bias.begin(), operation.bias.end()};
-    case OpKind::linear:
-      return each_channel(channels, [&](std::size_t n) {
-        const float* weights = operation.weights.begin() + n * x.size();
-        double sum = operation.bias.empty() ? 0 : operation.bias[n];
-        for (std::size_t k = 0; k < x.size(); ++k) sum += weights[k] * x[k];
-        return sum;
-      });
+    case OpKind::linear: return linear(operation, x);
     case OpKind::transform:
       return each_channel(channels, [&](std::size_t n) {
         double sum = 0;
@@ -88,6 +107,7 @@ std::vector<double> evaluate_row(const Operation& operation, std::span<const Row
     }
     case OpKind::normalize: return normalize(x, operation.alpha);
     case OpKind::broadcast: return {x.begin(), x.end()};
+    case OpKind::rounded:
     case OpKind::input:
     case OpKind::count:
     case OpKind::reduce: break;

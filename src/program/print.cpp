@@ -26,6 +26,7 @@ std::string verb(const Operation& operation) {
     case OpKind::reduce: return fmt::format("pool {}", name_of(operation.reduction));
     case OpKind::broadcast: return "broadcast";
     case OpKind::transform: return "transform";
+    case OpKind::rounded: return "round to " + to_string(operation.format);
   }
   return {};
 }

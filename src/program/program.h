@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "pointmill/number_format.h"
+#include "pointmill/options.h"
 #include "program/functions.h"
 
 namespace pointmill {
@@ -60,6 +62,9 @@ enum class OpKind {
   reduce,     ///< `reduction` of the rows of each parent row; 0 where there are none.
   broadcast,  ///< Each row takes its parent's values.
   transform,  ///< y[n] = sum of x[k] * m[k * N + n], where m is the second operand's parent row.
+  /// x as `format` holds it, saturating. If `block` is not 0, every so many channels of a row share
+  /// a scale in `scale_format`. It simulates formats, so a GPU does not run it.
+  rounded,
 };
 
 struct Operation {
@@ -78,6 +83,20 @@ struct Operation {
   RowSetId counted = no_rows;
   float alpha = 0;
   float beta = 0;
+
+  /// Of a product's operands; `automatic` until the program is planned. A transform has 16 bits or
+  /// more. An 8-bit linear is y[n] = bias[n] + scales[n] * sum of weights[n * K + k] * q(x[k]). Its
+  /// weights are numbers of its format, INT8 ones within 127 of 0, and q rounds to `input_format`,
+  /// to nearest even and saturating. Whatever scales x comes before it.
+  Precision precision = Precision::automatic;
+  Numbers scales;               ///< Finite and positive.
+  bool never_negative = false;  ///< q takes a negative x as 0, so INT8 has all 8 bits for the rest.
+  /// An x of a larger size, or NaN, is an overflow. With `never_negative`, no negative x is.
+  float input_limit = 0;
+
+  NumberFormat format = NumberFormat::fp16;
+  NumberFormat scale_format = NumberFormat::e8m0;
+  int block = 0;
 };
 
 struct Output {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "program/precision.h"
 
 namespace pointmill {
 namespace {
@@ -49,6 +50,7 @@ bool channels_fit(const Program& program, const Operation& operation) {
     case OpKind::channel_reduce: return channels == 1;
     case OpKind::linear:
       return operation.weights.size() == channels * width(0) &&
+             operation.scales.size() == (is_8_bit(operation.precision) ? channels : 0) &&
              (operation.bias.empty() || operation.bias.size() == channels);
     case OpKind::affine:
       return width(0) == channels && operation.weights.size() == channels &&
@@ -88,6 +90,8 @@ void verify_operation(const Program& program, const Operation& operation, ValueI
   }
   require(rows_fit(program, operation), "its operands are on the wrong row sets");
   require(channels_fit(program, operation), "the widths of its operands and weights disagree");
+  require(!is_8_bit(operation.precision) || operation.kind == OpKind::linear,
+          "only a linear can have 8 bits");
 }
 
 void verify(const Program& program) {

@@ -96,6 +96,7 @@ class Tile {
       case OpKind::channel_reduce: return kernels.channel_reduce(operation.reduction, x, y, rows_);
       case OpKind::reduce: return reduce(step, x, y);
       case OpKind::broadcast: return broadcast(x, y);
+      case OpKind::rounded:
       case OpKind::softmax:
       case OpKind::log_softmax:
       case OpKind::normalize: return;  // make_schedule refuses them.

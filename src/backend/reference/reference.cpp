@@ -30,6 +30,9 @@ class Cloud {
     }
   }
 
+  /// The first 8-bit linear whose input was past its limit.
+  std::optional<ValueId> overflow;
+
  private:
   std::int64_t first_row(RowSetId rows) const {
     if (rows == cloud_rows) return cloud_;
@@ -65,6 +68,7 @@ class Cloud {
         for (std::size_t k = 0; k < operands.size(); ++k) {
           operands[k] = row(operation.operands[k], i);
         }
+        if (!overflow && !operands.empty() && overflows(operation, operands[0])) overflow = value;
         const std::vector<double> computed = evaluate_row(operation, operands);
         result.insert(result.end(), computed.begin(), computed.end());
       }
@@ -84,7 +88,11 @@ class ReferenceRunner final : public HostRunner {
 
  private:
   void compute(const Call& call) override {
-    for (std::int64_t cloud = 0; cloud < call.clouds; ++cloud) Cloud(network_, call, cloud).run();
+    for (std::int64_t index = 0; index < call.clouds; ++index) {
+      Cloud cloud(network_, call, index);
+      cloud.run();
+      if (cloud.overflow) note_overflow(*cloud.overflow, index);
+    }
   }
 
   const Program& network_;

@@ -7,7 +7,7 @@
 
 #include "backend/cuda/generate/target.h"
 #include "base/fail.h"
-#include "numerics/float_format.h"
+#include "pointmill/number_format.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -33,9 +33,11 @@ class WeightWriter {
       std::memcpy(numbers_ + place * sizeof code, &code, sizeof code);
     };
     switch (precision_) {
-      case Precision::fp16: return set(static_cast<std::uint16_t>(encode(fp16_format, weight)));
-      case Precision::bf16: return set(static_cast<std::uint16_t>(encode(bf16_format, weight)));
-      case Precision::tf32: return set(encode(tf32_format, weight) << 13);
+      case Precision::fp16:
+        return set(static_cast<std::uint16_t>(encode(NumberFormat::fp16, weight, Saturation::off)));
+      case Precision::bf16:
+        return set(static_cast<std::uint16_t>(encode(NumberFormat::bf16, weight, Saturation::off)));
+      case Precision::tf32: return set(encode(NumberFormat::tf32, weight, Saturation::off) << 13);
       default: return set(weight);
     }
   }
