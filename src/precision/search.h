@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "precision/plan.h"
+#include "program/stages.h"
+
+namespace pointmill {
+
+/// Stands in for the clock, in tests: the microseconds of one stage.
+using StageTimer = std::function<double(const Program& program, const Stage& stage)>;
+
+struct SearchOptions {
+  EngineOptions engine;  ///< As in `BuildOptions`. The device is resolved.
+  Budget budget;
+  bool classes = false;  ///< Set it if a recipe says so. A softmax or a limit on labels does too.
+  std::int64_t points = 0;
+  std::int64_t clouds = 0;
+  Progress progress;
+  StageTimer timer;
+  /// Whether a stage's layers are timed together as well as alone. Unset, they are on a GPU.
+  std::optional<bool> whole_stages;
+};
+
+struct Found {
+  Plan plan;  ///< Every layer has a precision and a reason.
+  std::vector<LayerReport> layers;
+  SearchReport report;
+  std::vector<std::string> notes;
+};
+
+/// The fastest plan found that meets the budget on `held_out`, with the device's own kernels.
+/// `plan` is calibrated, and its layers that have a precision keep it. Throws if those alone break
+/// the budget. The engine is `compile_engine({apply_plan(program, found.plan)}, ...)`.
+Found search_plan(const Program& program, Plan plan, const Samples& held_out,
+                  const SearchOptions& options);
+
+}  // namespace pointmill
