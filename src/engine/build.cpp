@@ -56,7 +56,9 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine, Precision
       }
       return reference::compile(engine.program);
     case DeviceKind::cuda: return cuda::compile(engine.program, precision, engine.device.index);
-    default: return cpu::compile(cpu::plan(engine.program), precision, engine.threads);
+    default:
+      cpu::require_precision(precision);
+      return cpu::compile(cpu::plan(engine.program), engine.threads);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/cpu/executable.h"
+#include "program/analysis.h"
 #include "program/lower.h"
 
 namespace pointmill::cpu {
@@ -14,8 +15,19 @@ StagedProgram plan(const Program& program) {
   return staged;
 }
 
-std::unique_ptr<Executable> compile(StagedProgram staged, Precision precision, int threads) {
-  return make_executable(std::move(staged), choose_instruction_set(precision), threads);
+std::vector<Precision> precisions() {
+  if (has_bf16()) return {Precision::fp32, Precision::bf16, Precision::int8};
+  return {Precision::fp32, Precision::int8};
+}
+
+void require_precision(Precision precision) { choose_instruction_set({precision}); }
+
+std::unique_ptr<Executable> compile(StagedProgram staged, int threads) {
+  std::set<Precision> used;
+  for (const Operation& operation : staged.program.operations) {
+    if (is_product(operation)) used.insert(operation.precision);
+  }
+  return make_executable(std::move(staged), choose_instruction_set(used), threads);
 }
 
 }  // namespace pointmill::cpu

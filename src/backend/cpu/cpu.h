@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "backend/backend.h"
 #include "pointmill/options.h"
@@ -11,6 +12,12 @@ namespace pointmill::cpu {
 /// Lowers the program and cuts it into the stages that `compile` runs.
 StagedProgram plan(const Program& program);
 
-std::unique_ptr<Executable> compile(StagedProgram staged, Precision precision, int threads);
+/// The precisions that this CPU has instructions for, widest first.
+std::vector<Precision> precisions();
+/// Throws the error that `compile` gives for a product in a precision that does not run here.
+void require_precision(Precision precision);
+
+/// Each linear runs in its own precision, or in FP32 if it has none. Transforms are always FP32.
+std::unique_ptr<Executable> compile(StagedProgram staged, int threads);
 
 }  // namespace pointmill::cpu

@@ -90,7 +90,7 @@ class CpuRunner final : public HostRunner {
   void run_stage(const Schedule& schedule, const Call& call, const Group& group) {
     const Program& program = compiled_.staged.program;
     const Tasks tasks(group.count(schedule.rows), schedule.tile_rows);
-    const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_};
+    const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_, note_};
     // Sharing columns makes threads wait for each other after every product, so it only pays when
     // sharing rows would leave most of them idle.
     if (tasks.count() == 1 || tasks.count() * 4 <= pool_.threads()) {
@@ -112,6 +112,8 @@ class CpuRunner final : public HostRunner {
   const Compiled& compiled_;
   ThreadPool pool_;
   Workspace workspace_;
+  const std::function<void(ValueId, std::int64_t)> note_ =
+      [this](ValueId layer, std::int64_t cloud) { note_overflow(layer, cloud); };
   std::vector<Buffer<float>> scratch_;            ///< One for each thread.
   std::vector<std::vector<double>> stage_times_;  ///< Empty unless stages are being timed.
 };

@@ -48,6 +48,23 @@ std::vector<Candidate> candidates() {
   return found;
 }
 
+const char* named_instruction_set() {
+  const char* name = std::getenv("POINTMILL_CPU_ISA");
+  return name != nullptr && *name != '\0' ? name : nullptr;
+}
+
+Candidate choose() {
+  const char* wanted = named_instruction_set();
+  const std::vector<Candidate> found = candidates();
+  if (wanted == nullptr) return found.front();
+  const auto chosen = std::ranges::find(found, wanted, &Candidate::name);
+  if (chosen == found.end()) {
+    fail("POINTMILL_CPU_ISA is '{}', which this CPU does not run; unset it or use one of: {}",
+         wanted, fmt::join(available_instruction_sets(), ", "));
+  }
+  return *chosen;
+}
+
 }  // namespace
 
 std::vector<std::string> available_instruction_sets() {
@@ -56,29 +73,29 @@ std::vector<std::string> available_instruction_sets() {
   return names;
 }
 
-InstructionSet choose_instruction_set(Precision precision) {
-  if (precision != Precision::fp32 && precision != Precision::bf16) {
-    fail("the CPU back end has no {}; use fp32, bf16 on a CPU that has it, or a GPU",
+bool has_bf16() { return choose().target == Target::avx512_bf16; }
+
+InstructionSet choose_instruction_set(const std::set<Precision>& precisions) {
+  for (const Precision precision : precisions) {
+    if (precision == Precision::automatic || precision == Precision::fp32 ||
+        precision == Precision::bf16 || precision == Precision::int8) {
+      continue;
+    }
+    fail("the CPU back end has no {}; use fp32, int8, bf16 on a CPU that has it, or a GPU",
          to_string(precision));
   }
-  const char* wanted = std::getenv("POINTMILL_CPU_ISA");
-  const bool named = wanted != nullptr && *wanted != '\0';
-  const std::vector<Candidate> found = candidates();
-  const auto chosen = named ? std::ranges::find(found, wanted, &Candidate::name) : found.begin();
-  if (chosen == found.end()) {
-    fail("POINTMILL_CPU_ISA is '{}', which this CPU does not run; unset it or use one of: {}",
-         wanted, fmt::join(available_instruction_sets(), ", "));
-  }
-  InstructionSet set{chosen->title, product_kernels(chosen->target), row_kernels(chosen->target),
-                     precision == Precision::bf16};
-  if (!set.bf16) return set;
+  const Candidate chosen = choose();
+  const bool named = named_instruction_set() != nullptr;
+  InstructionSet set{chosen.title, product_kernels(chosen.target), row_kernels(chosen.target),
+                     int8_kernels(chosen.target)};
+  if (!precisions.contains(Precision::bf16)) return set;
 
-  const bool native = chosen->target == Target::avx512_bf16;
+  const bool native = chosen.target == Target::avx512_bf16;
   if (!native && !named) {
     fail("bf16 needs a CPU with AVX-512 BF16 or AMX, and this one has {}; use fp32", set.title);
   }
-  if (chosen->amx) set.blocks = request_amx();
-  if (chosen->amx && named && set.blocks == nullptr) {
+  if (chosen.amx) set.blocks = request_amx();
+  if (chosen.amx && named && set.blocks == nullptr) {
     fail("the operating system does not allow AMX; set POINTMILL_CPU_ISA to avx512bf16");
   }
   set.title += set.blocks != nullptr ? " and AMX" : (native ? " BF16" : " with emulated BF16");

@@ -5,6 +5,9 @@
 #include "base/arithmetic.h"
 #include "program/functions.h"
 
+// A block of sums stays in registers only if every loop over it is unrolled.
+#define POINTMILL_UNROLLED _Pragma("GCC unroll 8")
+
 namespace pointmill::cpu {
 
 /// The lanes of the widest vector, and one cache line.
@@ -89,6 +92,39 @@ struct ProductKernels {
   void (*round_to_pairs)(const float* x, int channels, float* pairs, int pair_count);
 };
 
+/// Rows of 8-bit numbers without a sign. Signed ones have 128 added.
+struct Bytes {
+  std::uint8_t* data = nullptr;
+  std::int64_t stride = 0;  ///< Whole cache lines.
+
+  std::uint8_t* row(std::int64_t index) const { return data + index * stride; }
+};
+
+/// How an INT8 layer rounds its input. See `Operation`.
+struct Rounding {
+  bool never_negative = false;
+  float limit = 0;
+};
+
+/// The exact sums of some columns of an INT8 product, for all its rows.
+struct IntegerSums {
+  const std::int32_t* data = nullptr;
+  int width = 0;
+  int first_column = 0;
+  /// For each of the layer's columns: y = (sum + offset) * scale, before the product's epilogue.
+  const std::int32_t* offsets = nullptr;
+  const float* scales = nullptr;
+};
+
+struct Int8Kernels {
+  /// Whether all of x is within the limit. A byte for what is not in a channel may be anything.
+  bool (*round_to_bytes)(Matrix x, int rows, Rounding rounding, Bytes bytes);
+  int panel_width;
+  /// sums[rows][panel_width] = x times weights[quads][panel_width][4]
+  void (*multiply)(Bytes x, int rows, const std::int8_t* weights, int quads, std::int32_t* sums);
+  void (*finish)(const Product& product, const IntegerSums& sums);
+};
+
 struct RowKernels {
   void (*affine)(Matrix x, const float* scale, const float* shift, Matrix y, int rows);
   void (*unary)(Unary function, float alpha, float beta, Matrix x, Matrix y, int rows);
@@ -103,6 +139,7 @@ enum class Target { baseline, avx2, avx512, avx512_bf16 };
 
 /// Null if this build lacks the target. The CPU must have it.
 const ProductKernels* product_kernels(Target target);
+const Int8Kernels* int8_kernels(Target target);
 const RowKernels* row_kernels(Target target);
 
 }  // namespace pointmill::cpu

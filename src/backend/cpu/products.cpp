@@ -36,8 +36,9 @@ bool may_skip_zeros(const Program& program, const Operation& linear, const Instr
   const Operation& x = program[linear.operands[0]];
   const int width = set.products->sparse_width;
   // Zero times infinity is NaN, so it cannot be skipped.
-  return !set.bf16 && width > 0 && x.kind == OpKind::unary && x.unary == Unary::relu &&
-         x.channels >= SparseRows::block_depth && linear.channels >= std::max(width, 128) &&
+  return linear.precision != Precision::bf16 && width > 0 && x.kind == OpKind::unary &&
+         x.unary == Unary::relu && x.channels >= SparseRows::block_depth &&
+         linear.channels >= std::max(width, 128) &&
          std::ranges::all_of(linear.weights, [](float weight) { return std::isfinite(weight); });
 }
 
@@ -46,16 +47,17 @@ bool may_skip_zeros(const Program& program, const Operation& linear, const Instr
 PackedWeights::PackedWeights(const Program& program, const Operation& linear,
                              const InstructionSet& set)
     : set_(&set),
-      panel_width_(set.blocks != nullptr ? BlockUnit::side : set.products->panel_width) {
+      bf16_(linear.precision == Precision::bf16),
+      panel_width_(bf16_ && set.blocks != nullptr ? BlockUnit::side : set.products->panel_width) {
   const int inputs = program[linear.operands[0]].channels;
   skips_zeros_ = may_skip_zeros(program, linear, set);
-  depth_ = set.bf16 ? divide_up(inputs, 2) : inputs;
-  if (set.blocks != nullptr) depth_ = round_up(depth_, BlockUnit::depth_multiple);
+  depth_ = bf16_ ? divide_up(inputs, 2) : inputs;
+  if (bf16_ && set.blocks != nullptr) depth_ = round_up(depth_, BlockUnit::depth_multiple);
   panels_ = Buffer<float>(std::int64_t{round_up(linear.channels, panel_width_)} * depth_);
   const Buffer<float> pairs(padded(depth_));
   for (std::int64_t column = 0; column < linear.channels; ++column) {
     const float* source = linear.weights.begin() + column * inputs;
-    if (set.bf16) {
+    if (bf16_) {
       set.products->round_to_pairs(source, inputs, pairs.data(), depth_);
       source = pairs.data();
     }
@@ -70,7 +72,7 @@ std::int64_t PackedWeights::pair_stride() const { return padded(depth_) | row_al
 
 std::int64_t PackedWeights::scratch_size(int rows) const {
   if (skips_zeros_) return 3 * list_capacity(rows);
-  return set_ != nullptr && set_->bf16 ? round_up(rows, BlockUnit::side) * pair_stride() : 0;
+  return bf16_ ? round_up(rows, BlockUnit::side) * pair_stride() : 0;
 }
 
 std::int64_t PackedWeights::list_capacity(int rows) const {
@@ -87,7 +89,7 @@ SparseRows PackedWeights::drop_zeros(const Product& product, float* scratch) con
 
 void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) const {
   const ProductKernels& kernels = *set_->products;
-  if (set_->bf16) {
+  if (bf16_) {
     const Matrix pairs{scratch, pair_stride(), depth_};
     for (int row = 0; row < product.rows; ++row) {
       kernels.round_to_pairs(product.x.row(row), product.x.channels, pairs.row(row), depth_);
@@ -106,8 +108,8 @@ void PackedWeights::multiply(Product product, float* scratch, ThreadPool* pool) 
     part.end_column = std::min(first + count, product.y.channels);
     [[maybe_unused]] const FlushSubnormals flush;
     if (sparse) return kernels.multiply_sparse(part, lists);
-    if (set_->blocks != nullptr) return kernels.multiply_blocks(part, *set_->blocks);
-    return set_->bf16 ? kernels.multiply_pairs(part) : kernels.multiply(part);
+    if (bf16_ && set_->blocks != nullptr) return kernels.multiply_blocks(part, *set_->blocks);
+    return bf16_ ? kernels.multiply_pairs(part) : kernels.multiply(part);
   };
   if (pool == nullptr) return run_columns(0, product.y.channels);
 

@@ -26,6 +26,7 @@ class PackedWeights {
   SparseRows drop_zeros(const Product& product, float* scratch) const;
 
   const InstructionSet* set_ = nullptr;
+  bool bf16_ = false;
   int depth_ = 0;  ///< In BF16 it counts pairs.
   int panel_width_ = 0;
   bool skips_zeros_ = false;

@@ -4,6 +4,8 @@
 #include <array>
 #include <limits>
 
+#include "program/evaluate.h"
+
 namespace pointmill::cpu {
 namespace {
 
@@ -83,9 +85,7 @@ class Tile {
       case OpKind::constant:
         return copy_rows(step.bias.data(), 0, y.data, y.stride, rows_, y.channels);
       case OpKind::count: return count(y);
-      case OpKind::linear:
-        return step.weights.multiply(start_product(step, x, y),
-                                     scratch_ + run_.schedule.operand_place, pool_);
+      case OpKind::linear: return linear(step, start_product(step, x, y));
       case OpKind::transform: return transform(start_product(step, x, y), matrix(step.reads[1]));
       case OpKind::affine: return kernels.affine(x, step.scale.data(), step.bias.data(), y, rows_);
       case OpKind::unary:
@@ -115,6 +115,28 @@ class Tile {
             .relu = step.relu,
             .pool_of_row = step.pools ? segment_of_row_.data() : nullptr,
             .y = y};
+  }
+
+  void linear(const Step& step, const Product& product) const {
+    float* operands = scratch_ + run_.schedule.operand_place;
+    if (run_.program[step.operation].precision != Precision::int8) {
+      step.weights.multiply(product, operands, pool_);
+    } else if (!step.int8_weights.multiply(product, operands, pool_)) {
+      find_overflows(step.operation, product.x);
+    }
+  }
+
+  void find_overflows(ValueId layer, Matrix x) const {
+    const Operation& operation = run_.program[layer];
+    const auto too_large = [&](double value) { return overflows(operation, {&value, 1}); };
+    std::int64_t noted = -1;
+    for (int row = 0; row < rows_; ++row) {
+      const std::int64_t cloud =
+          run_.schedule.rows == point_rows ? cloud_of_row_[row] : first_ + row;
+      if (cloud == noted || std::none_of(x.row(row), x.row(row) + x.channels, too_large)) continue;
+      run_.note_overflow(layer, run_.group.first(cloud_rows) + cloud);
+      noted = cloud;
+    }
   }
 
   void transform(const Product& whole, Matrix matrices) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "backend/cpu/pooling.h"
@@ -26,6 +27,8 @@ struct StageRun {
   const Group& group;
   const Tasks& tasks;
   const Workspace& workspace;
+  /// Takes a layer whose input left its range, and the cloud of the call in which it did.
+  const std::function<void(ValueId, std::int64_t)>& note_overflow;
 };
 
 /// Runs all steps on each of the task's tiles in turn. With a `pool`, its threads share the

@@ -6,6 +6,7 @@
 #include "backend/cpu/executable.h"
 #include "backend/cpu/harness.h"
 #include "backend/reference/reference.h"
+#include "program/precision.h"
 #include "support/files.h"
 
 namespace pointmill::cpu::test {
@@ -59,7 +60,7 @@ void expect_exact_products_of_rounded_operands(const InstructionSet& set) {
     Values points = noise(std::int64_t{111} * inputs, 2);
     points[0] = 1 + 1.F / 256;  // Ties, of which one goes down and one up.
     points[1] = 1 + 3.F / 256;
-    const Program program = layers(inputs, outputs, weights);
+    const Program program = with_precision(layers(inputs, outputs, weights), Precision::bf16);
     const Program exact = layers(inputs, outputs, rounded(weights));
     EXPECT_LT(relative_error(
                   run(*make_executable(plan(program), set, 8), program, sizes, {points, shift}),
@@ -69,11 +70,11 @@ void expect_exact_products_of_rounded_operands(const InstructionSet& set) {
 }
 
 TEST_P(CpuBf16, RoundsOperandsToNearestEvenAndSumsInFp32) {
-  expect_exact_products_of_rounded_operands(choose_instruction_set(Precision::bf16));
+  expect_exact_products_of_rounded_operands(choose_instruction_set({Precision::bf16}));
 }
 
 TEST_P(CpuBf16, TilesForABlockUnit) {
-  InstructionSet set = choose_instruction_set(Precision::bf16);
+  InstructionSet set = choose_instruction_set({Precision::bf16});
   set.blocks = &software_unit;
   expect_exact_products_of_rounded_operands(set);
 }
@@ -83,7 +84,7 @@ TEST_P(CpuBf16, KeepsEveryNan) {
   for (const std::uint32_t bits : {0x7f800001U, 0xffffffffU, 0x7fffffffU}) {
     const auto nan = std::bit_cast<float>(bits);
     alignas(64) std::array<float, row_alignment> pairs{};
-    choose_instruction_set(Precision::bf16).products->round_to_pairs(&nan, 1, pairs.data(), 1);
+    choose_instruction_set({Precision::bf16}).products->round_to_pairs(&nan, 1, pairs.data(), 1);
     EXPECT_TRUE(std::isnan(std::bit_cast<float>(std::bit_cast<std::uint32_t>(pairs[0]) << 16)));
   }
 }
@@ -93,7 +94,7 @@ INSTANTIATE_TEST_SUITE_P(, CpuBf16, testing::ValuesIn(available_instruction_sets
 
 TEST(CpuInstructionSet, TakesBf16OnlyWhereTheCpuHasIt) {
   const NamedInstructionSet unnamed("");
-  const auto choose = [] { return choose_instruction_set(Precision::bf16).title; };
+  const auto choose = [] { return choose_instruction_set({Precision::bf16}).title; };
   const std::string best = available_instruction_sets().front();
   if (best == "amx" || best == "avx512bf16") {
     EXPECT_THAT(choose(), testing::Not(testing::HasSubstr("emulated")));
@@ -103,9 +104,9 @@ TEST(CpuInstructionSet, TakesBf16OnlyWhereTheCpuHasIt) {
 }
 
 TEST(CpuInstructionSet, RefusesFp16AndUnknownNames) {
-  EXPECT_THAT([] { choose_instruction_set(Precision::fp16); }, fails_with("no fp16"));
+  EXPECT_THAT([] { choose_instruction_set({Precision::fp16}); }, fails_with("no fp16"));
   const NamedInstructionSet named("mmx");
-  EXPECT_THAT([] { choose_instruction_set(Precision::fp32); },
+  EXPECT_THAT([] { choose_instruction_set({Precision::fp32}); },
               fails_with(available_instruction_sets().back()));
 }
 

@@ -45,7 +45,7 @@ TEST_P(CpuRowKernels, UnaryFunctionsHoldOverAllFloats) {
   const int count = static_cast<int>(values.size());
   const Buffer<float> x(values, padded(count));
   const Buffer<float> y(padded(count));
-  const RowKernels& kernels = *choose_instruction_set(Precision::fp32).rows;
+  const RowKernels& kernels = *choose_instruction_set({Precision::fp32}).rows;
   for (int index = 0; index <= static_cast<int>(Unary::cos); ++index) {
     const auto function = static_cast<Unary>(index);
     kernels.unary(function, 0.25F, 3, {x.data(), 0, count}, {y.data(), 0, count}, 1);
@@ -64,7 +64,7 @@ TEST_P(CpuRowKernels, BinaryFunctionsHoldForSpecialValues) {
   const int count = static_cast<int>(special.size());
   const Buffer<float> many(special, padded(count));
   const Buffer<float> y(padded(count));
-  const RowKernels& kernels = *choose_instruction_set(Precision::fp32).rows;
+  const RowKernels& kernels = *choose_instruction_set({Precision::fp32}).rows;
   for (int index = 0; index <= static_cast<int>(Binary::keep); ++index) {
     const auto function = static_cast<Binary>(index);
     for (int i = 0; i < count; ++i) {
@@ -81,7 +81,7 @@ TEST_P(CpuRowKernels, BinaryFunctionsHoldForSpecialValues) {
 
 TEST_P(CpuRowKernels, ChannelReductionsSeeEveryChannelAndNoPadding) {
   constexpr int count = 21;
-  const RowKernels& kernels = *choose_instruction_set(Precision::fp32).rows;
+  const RowKernels& kernels = *choose_instruction_set({Precision::fp32}).rows;
   const Buffer<float> y(padded(1));
   for (int poisoned = 0; poisoned < padded(count); ++poisoned) {
     const Buffer<float> x(Values(count, -2), padded(count));

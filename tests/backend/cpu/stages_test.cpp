@@ -41,7 +41,7 @@ void expect_right_at_any_thread_count(int width, const Sizes& sizes) {
   const std::vector<Values> inputs{noise(3 * std::reduce(sizes.begin(), sizes.end()), 5),
                                    noise(std::ssize(sizes) * 3 * width, 6)};
   const auto on = [&](int threads) {
-    return run(*compile(plan(program), Precision::fp32, threads), program, sizes, inputs);
+    return run(*compile(plan(program), threads), program, sizes, inputs);
   };
   const Values alone = on(1);
   EXPECT_LT(relative_error(alone, run(*reference::compile(program), program, sizes, inputs)), 1e-6);
@@ -71,10 +71,9 @@ TEST_P(CpuStages, RowsTooWideForTheUsualTile) {
   b.output("peak", b.reduce(Reduction::max, b.unary(Unary::abs, wide)));
   const Program program = b.finish();
   const std::vector<Values> inputs{noise(60, 1)};
-  EXPECT_LT(
-      relative_error(run(*compile(plan(program), Precision::fp32, 2), program, {25, 5}, inputs),
-                     run(*reference::compile(program), program, {25, 5}, inputs)),
-      1e-6);
+  EXPECT_LT(relative_error(run(*compile(plan(program), 2), program, {25, 5}, inputs),
+                           run(*reference::compile(program), program, {25, 5}, inputs)),
+            1e-6);
 }
 
 TEST_P(CpuStages, NanInAnyRowSurvivesReluAndMaxAndStaysInItsCloud) {
@@ -83,7 +82,7 @@ TEST_P(CpuStages, NanInAnyRowSurvivesReluAndMaxAndStaysInItsCloud) {
   b.output("fused", b.reduce(Reduction::max, b.unary(Unary::relu, random_linear(b, root, 1))));
   b.output("plain", b.reduce(Reduction::max, root));
   const Program program = b.finish();
-  const auto executable = compile(plan(program), Precision::fp32, 1);
+  const auto executable = compile(plan(program), 1);
   constexpr int size = 200;
   const Values clean = run(*executable, program, {3, size, 2}, {Values(size + 5, 4)});
   for (int row = 0; row < size; ++row) {
@@ -107,7 +106,7 @@ TEST_P(CpuStages, SkippingZerosChangesNoByte) {
   constexpr std::int64_t inputs = 131;
   constexpr std::int64_t outputs = 277;
   const Program program = relu_then_linear(inputs, noise(inputs * outputs, 1));
-  const auto executable = compile(plan(program), Precision::fp32, 1);
+  const auto executable = compile(plan(program), 1);
   // The second cloud shares the tile, and decides whether it counts as sparse.
   const auto beside = [&](float neighbour) {
     Values points = noise(9 * inputs, 2);
@@ -121,15 +120,14 @@ TEST_P(CpuStages, ZeroTimesAnInfiniteWeightIsNan) {
   Values weights(std::size_t{128} * 128, 1);
   weights[5] = std::numeric_limits<float>::infinity();
   const Program program = relu_then_linear(128, weights);
-  const Values y =
-      run(*compile(plan(program), Precision::fp32, 1), program, {1}, {Values(128, -1)});
+  const Values y = run(*compile(plan(program), 1), program, {1}, {Values(128, -1)});
   EXPECT_TRUE(std::isnan(y[0]));
   EXPECT_EQ(y[1], 0);
 }
 
 TEST_P(CpuStages, LeavesTheCallersSubnormalsAlone) {
   const Program program = network(4);
-  run(*compile(plan(program), Precision::fp32, 1), program, {1}, {noise(3, 1), noise(12, 2)});
+  run(*compile(plan(program), 1), program, {1}, {noise(3, 1), noise(12, 2)});
   const volatile float tiny = std::numeric_limits<float>::denorm_min();
   EXPECT_GT(tiny * 2, 0);
 }
