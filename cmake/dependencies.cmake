@@ -14,6 +14,8 @@ pointmill_resolve(protozero FILE protozero/pbf_reader.hpp
   DEBIAN libprotozero-dev GIT https://github.com/mapbox/protozero v1.7.1)
 pointmill_resolve(highway FILE hwy/base.h CONTAINING "define HWY_MINOR ([4-9]|[1-9][0-9])$"
   CONDA libhwy=1.4.0 GIT https://github.com/google/highway 1.4.0)
+pointmill_resolve(xxhash FILE xxhash.h CONTAINING "define XXH_VERSION_MINOR +([89]|[1-9][0-9])$"
+  CONDA xxhash=0.8.3 DEBIAN libxxhash-dev GIT https://github.com/Cyan4973/xxHash v0.8.3)
 
 # What any folder may use. Header-only fmt would compile its formatting code into every file.
 add_library(pointmill_dependencies STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_library.cpp)

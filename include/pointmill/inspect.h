@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,27 @@ struct StageReport {
   MultiplyAdds work;
 };
 
+/// What an engine file holds.
+struct EngineFileReport {
+  struct Layer {
+    std::string name;
+    int inputs = 0;
+    int outputs = 0;
+    Precision precision = Precision::fp32;
+  };
+  int format = 0;
+  std::int64_t bytes = 0;
+  std::string release;   ///< Of the pointmill that wrote it.
+  std::string device;    ///< The kind that it was built for: "cpu" or "cuda".
+  std::string hardware;  ///< What it was built on, for people.
+  bool forced = false;   ///< Whether an overflow is an error, instead of falling back.
+  std::vector<Layer> layers;
+  std::string plan;        ///< As JSON, or empty.
+  std::string recipe;      ///< As JSON, or empty.
+  int cached_kernels = 0;  ///< Compiled for the GPU.
+  std::int64_t cache_bytes = 0;
+};
+
 /// How a model compiles.
 struct ModelReport {
   std::vector<Port> inputs;
@@ -39,6 +61,8 @@ struct ModelReport {
   std::vector<PassReport> passes;
   std::vector<StageReport> stages;
   std::string program;  ///< The rewritten program, a line for each operation.
+  std::optional<EngineFileReport> engine_file;  ///< Its passes have run, and are not listed.
+  std::vector<std::string> notes;               ///< How an engine file changes on this device.
 };
 
 /// Builds no kernels, so it can show the stages for a GPU on a machine that has none.

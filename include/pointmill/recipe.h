@@ -29,7 +29,8 @@ class Recipe {
  public:
   /// The name of a preset, such as "s3dis", or the path of a JSON file.
   static Recipe load(const std::string& name_or_file);
-  /// The preset with the model's numbers of inputs and classes. Throws if there is none.
+  /// The one that the engine was built with, else the preset with the model's numbers of inputs and
+  /// classes. Throws if there is neither.
   static Recipe default_for(const Engine& engine);
   /// The same from the model's file, which is read sooner than an engine is built.
   static Recipe default_for(const std::filesystem::path& model);

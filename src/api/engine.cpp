@@ -1,7 +1,9 @@
 #include "pointmill/engine.h"
 
+#include "base/atomic_file.h"
 #include "engine/call.h"
 #include "engine/fallback.h"
+#include "engine/file.h"
 
 namespace pointmill {
 
@@ -11,6 +13,12 @@ Device Engine::device() const { return state_->device; }
 Precision Engine::precision() const { return state_->precision; }
 const std::string& Engine::hardware() const { return state_->hardware; }
 const std::vector<std::string>& Engine::notes() const { return state_->notes; }
+
+void Engine::save(const std::filesystem::path& path) const {
+  AtomicFile file(path);
+  file.write(engine_file_bytes(*this));
+  file.commit();
+}
 
 Context::Context(const Engine& engine) : state_(std::make_unique<detail::ContextState>(engine)) {}
 Context::Context(Context&&) noexcept = default;

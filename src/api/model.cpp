@@ -3,6 +3,8 @@
 
 #include "backend/cuda/cuda.h"
 #include "engine/build.h"
+#include "engine/restore.h"
+#include "formats/engine_envelope.h"
 #include "import/import.h"
 #include "pointmill/engine.h"
 #include "pointmill/inspect.h"
@@ -10,6 +12,7 @@
 namespace pointmill {
 
 Engine Engine::load(const std::filesystem::path& model, const EngineOptions& options) {
+  if (is_engine_file(model)) return restore_engine(model, options);
   // Starting a GPU takes longer than all the rest, so it begins at once. If it fails, building the
   // engine tries again and reports why.
   std::future<void> starting;
@@ -22,6 +25,7 @@ Engine Engine::load(const std::filesystem::path& model, const EngineOptions& opt
 }
 
 ModelReport inspect_model(const std::filesystem::path& model, const EngineOptions& options) {
+  if (is_engine_file(model)) return inspect_engine_file(model, options);
   return inspect_program(import_model(model), options);
 }
 

@@ -2,6 +2,8 @@
 
 #include "api/scan_access.h"
 #include "base/fail.h"
+#include "engine/file.h"
+#include "formats/engine_envelope.h"
 #include "import/import.h"
 #include "pointmill/engine.h"
 
@@ -20,6 +22,13 @@ Recipe preset_for(int inputs, int classes) {
       inputs, classes);
 }
 
+Recipe recipe_for(const Blueprint& model) {
+  if (!model.recipe.empty()) return detail::ScanAccess::wrap<Recipe>(stored_recipe(model.recipe));
+  const Program& program = model.program;
+  return preset_for(program[program.inputs.front()].channels,
+                    program[program.outputs.front().value].channels);
+}
+
 }  // namespace
 
 Recipe Recipe::load(const std::string& name_or_file) {
@@ -27,13 +36,12 @@ Recipe Recipe::load(const std::string& name_or_file) {
 }
 
 Recipe Recipe::default_for(const Engine& engine) {
-  return preset_for(engine.inputs().front().channels, engine.outputs().front().channels);
+  return recipe_for(detail::Access::state(engine));
 }
 
 Recipe Recipe::default_for(const std::filesystem::path& model) {
-  const Program program = import_model(model);
-  return preset_for(program[program.inputs.front()].channels,
-                    program[program.outputs.front().value].channels);
+  if (is_engine_file(model)) return recipe_for(read_engine_file(model));
+  return recipe_for({import_model(model)});
 }
 
 const std::string& Recipe::name() const { return data_->name; }

@@ -90,6 +90,7 @@ Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
                       std::vector<std::string> notes) {
   auto engine = std::make_shared<detail::EngineState>();
   static_cast<Blueprint&>(*engine) = std::move(blueprint);
+  notes.insert(notes.begin(), engine->import_notes.begin(), engine->import_notes.end());
   engine->notes = std::move(notes);
   engine->threads = resolve_threads(options.threads);
   engine->inputs = input_ports(engine->program);
@@ -104,27 +105,32 @@ Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
 }
 
 Engine build_engine(const Program& program, const EngineOptions& options,
-                    std::vector<std::string> notes) {
-  return compile_engine({optimize(program, options.skipped_passes).program,
-                         options.precision != Precision::automatic},
-                        options, std::move(notes));
+                    std::vector<std::string> import_notes) {
+  return compile_engine({.program = optimize(program, options.skipped_passes).program,
+                         .forced = options.precision != Precision::automatic,
+                         .import_notes = std::move(import_notes)},
+                        options);
+}
+
+ModelReport inspect_planned(const Program& program, const EngineOptions& options) {
+  std::vector<std::string> notes;
+  ModelReport report{input_ports(program), output_ports(program),
+                     resolve_device(options.device, notes)};
+  report.before = report.after = multiply_adds(program);
+  report.program = print(program);
+  const StagedProgram staged =
+      report.device.kind == DeviceKind::cuda
+          ? cuda::plan(program, resolve(options.precision, report.device), report.device.index)
+          : cpu::plan(program);
+  for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
+  return report;
 }
 
 ModelReport inspect_program(const Program& program, const EngineOptions& options) {
   Optimized optimized = optimize(program, options.skipped_passes);
-  std::vector<std::string> notes;
-  ModelReport report{input_ports(program), output_ports(program),
-                     resolve_device(options.device, notes)};
+  ModelReport report = inspect_planned(optimized.program, options);
   report.before = multiply_adds(program);
-  report.after = multiply_adds(optimized.program);
   report.passes = std::move(optimized.reports);
-  report.program = print(optimized.program);
-  const StagedProgram staged =
-      report.device.kind == DeviceKind::cuda
-          ? cuda::plan(optimized.program, resolve(options.precision, report.device),
-                       report.device.index)
-          : cpu::plan(optimized.program);
-  for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
   return report;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/cuda/runtime/cache.h"
 #include "pointmill/engine.h"
 #include "pointmill/inspect.h"
 #include "program/program.h"
@@ -19,6 +20,8 @@ struct Blueprint {
   bool forced = false;  ///< Whether the user chose the precision, so that an overflow is an error.
   std::string plan;     ///< As JSON, or empty.
   std::string recipe;   ///< As JSON, or empty.
+  std::vector<std::string> import_notes;  ///< They hold on any device, and lead an engine's notes.
+  cuda::CacheEntries cache;               ///< What an engine file brought along.
 };
 
 /// Every product of its program has a precision.
@@ -59,7 +62,11 @@ Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
                       std::vector<std::string> notes = {});
 /// Runs the passes first.
 Engine build_engine(const Program& program, const EngineOptions& options,
-                    std::vector<std::string> notes = {});
+                    std::vector<std::string> import_notes = {});
+
+/// Runs no pass.
+ModelReport inspect_planned(const Program& program, const EngineOptions& options);
+/// Runs the passes first.
 ModelReport inspect_program(const Program& program, const EngineOptions& options);
 
 }  // namespace pointmill

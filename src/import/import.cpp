@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "formats/engine_envelope.h"
 #include "import/lift.h"
 #include "onnx/reader.h"
 
@@ -38,6 +39,12 @@ bool is_checkpoint(const std::filesystem::path& path) {
 Program import_model(const std::filesystem::path& path, std::vector<std::string>* notes) {
   std::error_code ignored;  // Reading the file reports it.
   const auto file = std::filesystem::is_directory(path, ignored) ? only_model_in(path) : path;
+  if (is_engine_file(file)) {
+    fail(
+        "'{}' is an engine file, whose weights are already rewritten and rounded; this needs the "
+        "FP32 ONNX model that it was built from",
+        file.string());
+  }
   if (is_checkpoint(file)) {
     fail(
         "'{}' is a checkpoint or an archive, not an ONNX model; export the network to ONNX, with "

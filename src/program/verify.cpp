@@ -1,6 +1,7 @@
 #include "program/verify.h"
 
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 
 #include "base/fail.h"
@@ -8,6 +9,10 @@
 
 namespace pointmill {
 namespace {
+
+void require(const Operation& operation, bool holds, std::string_view fault) {
+  if (!holds) fail("operation '{}' is malformed: {}", operation.name, fault);
+}
 
 bool takes_operands(OpKind kind, std::size_t count) {
   switch (kind) {
@@ -74,23 +79,21 @@ bool channels_fit(const Program& program, const Operation& operation) {
 }  // namespace
 
 void verify_operation(const Program& program, const Operation& operation, ValueId position) {
-  const auto require = [&](bool holds, std::string_view fault) {
-    if (!holds) fail("operation '{}' is malformed: {}", operation.name, fault);
-  };
   if (operation.channels < 1 || operation.channels > max_channels) {
     fail("operation '{}' has {} channels; the limit is 1 to {}", operation.name, operation.channels,
          max_channels);
   }
-  require(operation.rows >= 0 && operation.rows < std::ssize(program.row_sets),
+  require(operation, operation.rows >= 0 && operation.rows < std::ssize(program.row_sets),
           "its row set does not exist");
-  require(takes_operands(operation.kind, operation.operands.size()),
+  require(operation, takes_operands(operation.kind, operation.operands.size()),
           "it has the wrong number of operands");
   for (const ValueId operand : operation.operands) {
-    require(operand >= 0 && operand < position, "an operand does not come before it");
+    require(operation, operand >= 0 && operand < position, "an operand does not come before it");
   }
-  require(rows_fit(program, operation), "its operands are on the wrong row sets");
-  require(channels_fit(program, operation), "the widths of its operands and weights disagree");
-  require(!is_8_bit(operation.precision) || operation.kind == OpKind::linear,
+  require(operation, rows_fit(program, operation), "its operands are on the wrong row sets");
+  require(operation, channels_fit(program, operation),
+          "the widths of its operands and weights disagree");
+  require(operation, !is_8_bit(operation.precision) || operation.kind == OpKind::linear,
           "only a linear can have 8 bits");
 }
 
@@ -106,6 +109,21 @@ void verify(const Program& program) {
     if (output.value < 0 || output.value >= program.size()) {
       fail("output '{}' names no operation", output.name);
     }
+  }
+}
+
+void verify_numbers(const Program& program) {
+  for (const Operation& linear : program.operations) {
+    if (!is_8_bit(linear.precision)) continue;
+    const NumberFormat format = format_of(linear.precision);
+    const float most = largest(format);
+    const auto is_weight = [&](float x) { return std::abs(x) <= most && round_to(format, x) == x; };
+    const auto is_scale = [](float x) { return std::isfinite(x) && x > 0; };
+    require(linear, std::ranges::all_of(linear.weights, is_weight),
+            "a weight is not a number of its format");
+    require(linear, std::ranges::all_of(linear.scales, is_scale),
+            "a scale is not finite and positive");
+    require(linear, linear.input_limit >= 0, "the limit of its input is negative or NaN");
   }
 }
 

@@ -168,6 +168,7 @@ RecipeData parse_recipe(std::string_view text) {
     recipe.classes.push_back(parse_class(node, recipe.classes.size()));
     if (!names.insert(recipe.classes.back().name).second) node.expected("a name of its own");
   }
+  recipe.json = document.dump();
   return recipe;
 }
 

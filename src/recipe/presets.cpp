@@ -38,6 +38,14 @@ RecipeData named(RecipeData recipe, const std::string& name) {
 
 std::vector<RecipeData> preset_recipes() { return {named(parse_recipe(s3dis), "s3dis")}; }
 
+RecipeData stored_recipe(std::string_view json) {
+  const RecipeData recipe = parse_recipe(json);
+  for (const RecipeData& preset : preset_recipes()) {
+    if (preset.json == recipe.json) return preset;
+  }
+  return named(recipe, "stored");
+}
+
 RecipeData load_recipe(const std::string& name_or_file) {
   std::string presets;
   for (const RecipeData& preset : preset_recipes()) {

@@ -38,12 +38,16 @@ struct RecipeData {
   int votes = 1;
   std::optional<double> colour_range;  ///< The stored value of white. Unset, the scan decides.
   std::vector<ClassInfo> classes;
+  std::string json;  ///< All of this but the name, without comments or spaces.
 };
 
 /// Errors name the key, but not the recipe.
 RecipeData parse_recipe(std::string_view text);
 
 std::vector<RecipeData> preset_recipes();
+
+/// The recipe in an engine file. It has the name of the preset that it equals, or else "stored".
+RecipeData stored_recipe(std::string_view json);
 
 /// A preset's name wins over a file of that name.
 RecipeData load_recipe(const std::string& name_or_file);

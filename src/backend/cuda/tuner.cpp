@@ -5,6 +5,7 @@
 
 #include "backend/cuda/runner.h"
 #include "backend/cuda/runtime/cache.h"
+#include "base/digest.h"
 #include "base/statistics.h"
 #include "pointmill/error.h"
 

@@ -1,20 +1,16 @@
 #include "backend/cuda/runtime/cache.h"
 
-#include <fmt/core.h>
-
-#include <cstdint>
 #include <cstdlib>
 #include <filesystem>
 #include <system_error>
 
 #include "base/atomic_file.h"
+#include "base/digest.h"
 #include "base/mapped_file.h"
 #include "pointmill/error.h"
 
 namespace pointmill::cuda {
 namespace {
-
-constexpr std::size_t digest_length = 32;
 
 // Empty if there is no place for one.
 std::filesystem::path cache_folder() {
@@ -29,16 +25,6 @@ std::filesystem::path cache_folder() {
 }
 
 }  // namespace
-
-std::string digest(std::string_view bytes) {
-  // FNV-1a.
-  using Wide = unsigned __int128;
-  constexpr Wide prime = Wide{1} << 88 | 0x13b;
-  Wide hash = Wide{0x6c62272e07bb0142} << 64 | 0x62b821756295c58d;
-  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * prime;
-  return fmt::format("{:016x}{:016x}", static_cast<std::uint64_t>(hash >> 64),
-                     static_cast<std::uint64_t>(hash));
-}
 
 std::optional<std::string> read_cache(const std::string& name) {
   if (cache_folder().empty()) return std::nullopt;

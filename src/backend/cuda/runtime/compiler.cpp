@@ -7,6 +7,7 @@
 
 #include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/driver.h"
+#include "base/digest.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
 

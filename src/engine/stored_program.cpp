@@ -1,0 +1,221 @@
+#include "engine/stored_program.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "engine/stored_numbers.h"
+#include "formats/record.h"
+#include "program/analysis.h"
+#include "program/builder.h"
+#include "program/precision.h"
+#include "program/verify.h"
+
+namespace pointmill {
+namespace {
+
+// These names are part of the format, like those of `name_of` and `to_string`.
+constexpr auto kind_names = std::to_array<std::pair<OpKind, std::string_view>>({
+    {OpKind::input, "input"},
+    {OpKind::constant, "constant"},
+    {OpKind::count, "count"},
+    {OpKind::linear, "linear"},
+    {OpKind::affine, "affine"},
+    {OpKind::unary, "unary"},
+    {OpKind::binary, "binary"},
+    {OpKind::select, "select"},
+    {OpKind::channel_reduce, "channel_reduce"},
+    {OpKind::softmax, "softmax"},
+    {OpKind::log_softmax, "log_softmax"},
+    {OpKind::normalize, "normalize"},
+    {OpKind::reduce, "reduce"},
+    {OpKind::broadcast, "broadcast"},
+    {OpKind::transform, "transform"},
+    {OpKind::rounded, "rounded"},
+});
+
+std::string stored_name(OpKind kind) {
+  const auto* entry = std::ranges::find(kind_names, kind, [](auto pair) { return pair.first; });
+  return std::string(kind_names.at(entry - kind_names.begin()).second);
+}
+std::string stored_name(Precision precision) { return to_string(precision); }
+std::string stored_name(NumberFormat format) { return to_string(format); }
+std::string stored_name(auto function) { return std::string(name_of(function)); }
+
+// The values of each enumeration that a file may name.
+constexpr std::pair<OpKind, OpKind> known(OpKind) {
+  return {OpKind::input, kind_names.back().first};
+}
+constexpr std::pair<Unary, Unary> known(Unary) { return {Unary::identity, Unary::cos}; }
+constexpr std::pair<Binary, Binary> known(Binary) { return {Binary::add, Binary::keep}; }
+constexpr std::pair<Reduction, Reduction> known(Reduction) {
+  return {Reduction::max, Reduction::mean};
+}
+constexpr std::pair<Precision, Precision> known(Precision) {
+  return {Precision::fp32, Precision::e5m2};
+}
+constexpr std::pair<NumberFormat, NumberFormat> known(NumberFormat) {
+  return {NumberFormat::fp16, NumberFormat::uint8};
+}
+
+struct FieldWriter {
+  RecordWriter record;
+
+  void operator()(const char* name, const std::string& text) { record.add(name, text); }
+  void operator()(const char* name, bool flag) {
+    record.add_number<std::uint8_t>(name, flag ? 1 : 0);
+  }
+  void operator()(const char* name, std::int32_t number) { record.add_number(name, number); }
+  void operator()(const char* name, float number) { record.add_number(name, number); }
+  void operator()(const char* name, const std::vector<std::int32_t>& list) {
+    record.add(name, bytes_of<std::int32_t>(list));
+  }
+  void operator()(const char* name, const Numbers& numbers) {
+    record.add(name, write_numbers(numbers));
+  }
+  template <typename Enumeration>
+  requires std::is_enum_v<Enumeration>
+  void operator()(const char* name, Enumeration value) { record.add(name, stored_name(value)); }
+  void weights(const Operation& linear) { record.add("weights", write_weights(linear)); }
+};
+
+struct FieldReader {
+  RecordReader record;
+
+  void operator()(const char* name, std::string& text) { text = record.take(name); }
+  void operator()(const char* name, bool& flag) { flag = record.take_flag(name); }
+  void operator()(const char* name, std::int32_t& number) {
+    number = record.take_number<std::int32_t>(name);
+  }
+  void operator()(const char* name, float& number) { number = record.take_number<float>(name); }
+  void operator()(const char* name, std::vector<std::int32_t>& list) {
+    list = numbers_in<std::int32_t>(record.take(name));
+  }
+  void operator()(const char* name, Numbers& numbers) { numbers = read_numbers(record.take(name)); }
+  template <typename Enumeration>
+  requires std::is_enum_v<Enumeration>
+  void operator()(const char* name, Enumeration& value) {
+    const std::string_view text = record.take(name);
+    const auto [first, last] = known(value);
+    for (int i = static_cast<int>(first); i <= static_cast<int>(last); ++i) {
+      value = static_cast<Enumeration>(i);
+      if (stored_name(value) == text) return;
+    }
+    fail_unknown(name, text);
+  }
+  void weights(Operation& linear) { (*this)("weights", linear.weights); }
+};
+
+// The fields of an operation, for writing and for reading alike.
+void visit_operation(auto& field, auto& operation) {
+  field("operation", operation.kind);
+  field("name", operation.name);
+  field("rows", operation.rows);
+  field("channels", operation.channels);
+  field("operands", operation.operands);
+  switch (operation.kind) {
+    case OpKind::constant: return field("values", operation.bias);
+    case OpKind::count: return field("counted", operation.counted);
+    case OpKind::linear:
+      field("precision", operation.precision);
+      field.weights(operation);
+      field("bias", operation.bias);
+      if (!is_8_bit(operation.precision)) return;
+      field("scales", operation.scales);
+      field("never_negative", operation.never_negative);
+      return field("input_limit", operation.input_limit);
+    case OpKind::affine: field("weights", operation.weights); return field("bias", operation.bias);
+    case OpKind::unary:
+      field("function", operation.unary);
+      field("alpha", operation.alpha);
+      return field("beta", operation.beta);
+    case OpKind::binary: return field("function", operation.binary);
+    case OpKind::select: return field("picks", operation.picks);
+    case OpKind::channel_reduce:
+    case OpKind::reduce: return field("reduction", operation.reduction);
+    case OpKind::normalize: return field("epsilon", operation.alpha);
+    case OpKind::transform: return field("precision", operation.precision);
+    case OpKind::rounded:
+      field("format", operation.format);
+      field("scale_format", operation.scale_format);
+      return field("block", operation.block);
+    case OpKind::input:
+    case OpKind::softmax:
+    case OpKind::log_softmax:
+    case OpKind::broadcast: return;
+  }
+}
+
+void visit_row_set(auto& field, auto& row_set) {
+  field("name", row_set.name);
+  field("parent", row_set.parent);
+}
+
+void visit_output(auto& field, auto& output) {
+  field("name", output.name);
+  field("value", output.value);
+}
+
+template <typename Item>
+void write_list(RecordWriter& program, const char* name, const std::vector<Item>& items,
+                void (*visit)(FieldWriter&, const Item&)) {
+  for (const Item& item : items) {
+    FieldWriter fields;
+    visit(fields, item);
+    program.add(name, fields.record.bytes());
+  }
+}
+
+template <typename Item>
+std::vector<Item> read_list(RecordReader& program, const char* name,
+                            void (*visit)(FieldReader&, Item&)) {
+  std::vector<Item> items;
+  for (const std::string_view bytes : program.take_all(name)) {
+    FieldReader fields{RecordReader(bytes)};
+    visit(fields, items.emplace_back());
+    fields.record.finish();
+  }
+  return items;
+}
+
+// The format has room for any tree of row sets. The back ends of this release run one.
+void check_row_sets(const std::vector<RowSet>& found) {
+  const std::vector<RowSet> runnable = Program().row_sets;
+  if (found.size() < runnable.size()) fail_malformed("a row set is missing");
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    if (i >= runnable.size() || found[i].name != runnable[i].name ||
+        found[i].parent != runnable[i].parent) {
+      fail_unknown("row set", found[i].name);
+    }
+  }
+}
+
+}  // namespace
+
+std::string write_program(const Program& program) {
+  RecordWriter record;
+  write_list<RowSet>(record, "row_set", program.row_sets, visit_row_set);
+  write_list<Operation>(record, "operation", program.operations, visit_operation);
+  write_list<Output>(record, "output", program.outputs, visit_output);
+  return record.bytes();
+}
+
+Program read_program(std::string_view bytes) {
+  RecordReader record(bytes);
+  check_row_sets(read_list<RowSet>(record, "row_set", visit_row_set));
+  std::vector<Operation> operations = read_list<Operation>(record, "operation", visit_operation);
+  std::vector<Output> outputs = read_list<Output>(record, "output", visit_output);
+  record.finish();
+  try {
+    Builder builder;
+    for (Operation& operation : operations) builder.append(std::move(operation));
+    for (Output& output : outputs) builder.output(std::move(output.name), output.value);
+    Program program = builder.finish();
+    verify_numbers(program);
+    return program;
+  } catch (const Error& error) {
+    fail_malformed(error.what());
+  }
+}
+
+}  // namespace pointmill
