@@ -1,4 +1,5 @@
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER test_sources EXCLUDE REGEX "/numerics/probe.cpp$")
 add_executable(pointmill_tests ${test_sources})
 target_include_directories(pointmill_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(pointmill_tests SYSTEM PRIVATE ${protozero_FOLDER})
@@ -7,5 +8,11 @@ target_link_libraries(pointmill_tests PRIVATE
 target_precompile_headers(pointmill_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
 # The tests' own code is not hot, and optimising it would double the build time.
 target_compile_options(pointmill_tests PRIVATE -O0)
+
+# numerics/test_numbers.py runs these two.
+add_executable(number_probe numerics/probe.cpp)
+target_include_directories(number_probe PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(number_probe PRIVATE pointmill)
+include(numerics/examples.cmake)
 
 add_test(NAME unit COMMAND pointmill_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

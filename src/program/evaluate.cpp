@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "program/precision.h"
+#include "program/simulate.h"
 
 namespace pointmill {
 namespace {
@@ -107,7 +108,11 @@ std::vector<double> evaluate_row(const Operation& operation, std::span<const Row
     }
     case OpKind::normalize: return normalize(x, operation.alpha);
     case OpKind::broadcast: return {x.begin(), x.end()};
-    case OpKind::rounded:
+    case OpKind::rounded: {
+      std::vector<float> row(x.begin(), x.end());
+      rounder_of(operation)(row, row.data());
+      return {row.begin(), row.end()};
+    }
     case OpKind::input:
     case OpKind::count:
     case OpKind::reduce: break;

@@ -95,6 +95,10 @@ void verify_operation(const Program& program, const Operation& operation, ValueI
           "the widths of its operands and weights disagree");
   require(operation, !is_8_bit(operation.precision) || operation.kind == OpKind::linear,
           "only a linear can have 8 bits");
+  require(operation,
+          operation.kind != OpKind::rounded ||
+              (operation.format != NumberFormat::e8m0 && operation.block >= 0),
+          "it rounds to a format of scales, or in blocks of a negative size");
 }
 
 void verify(const Program& program) {

@@ -110,7 +110,6 @@ Step make_step(const Program& program, ValueId value, const InstructionSet& set)
     case OpKind::channel_reduce:
       if (operation.reduction == Reduction::max || operation.reduction == Reduction::sum) break;
       [[fallthrough]];
-    case OpKind::rounded:
     case OpKind::softmax:
     case OpKind::log_softmax:
     case OpKind::normalize: fail("operation '{}' has no kernel; lower it first", operation.name);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "program/evaluate.h"
+#include "program/simulate.h"
 
 namespace pointmill::cpu {
 namespace {
@@ -96,7 +97,7 @@ class Tile {
       case OpKind::channel_reduce: return kernels.channel_reduce(operation.reduction, x, y, rows_);
       case OpKind::reduce: return reduce(step, x, y);
       case OpKind::broadcast: return broadcast(x, y);
-      case OpKind::rounded:
+      case OpKind::rounded: return round(rounder_of(operation), x, y);
       case OpKind::softmax:
       case OpKind::log_softmax:
       case OpKind::normalize: return;  // make_schedule refuses them.
@@ -152,6 +153,11 @@ class Tile {
       }
       multiply_by_matrix(part, matrices.row(segment.cloud), run_.set);
     }
+  }
+
+  void round(const Rounder& rounder, Matrix x, Matrix y) const {
+    for (int row = 0; row < rows_; ++row)
+      rounder({x.row(row), x.row(row) + x.channels}, y.row(row));
   }
 
   void count(Matrix y) const {

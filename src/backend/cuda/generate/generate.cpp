@@ -8,6 +8,7 @@
 
 #include "backend/cuda/generate/cuts.h"
 #include "backend/cuda/generate/stage_kernels.h"
+#include "base/fail.h"
 #include "program/analysis.h"
 #include "program/lower.h"
 #include "program/rewrite.h"
@@ -144,6 +145,11 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& tar
 }  // namespace
 
 Generated generate(const Program& program, const Target& target) {
+  for (const Operation& operation : program.operations) {
+    if (operation.kind != OpKind::rounded) continue;
+    fail("layer '{}' simulates {}, which a GPU does not do; run it on the CPU", operation.name,
+         to_string(operation.format));
+  }
   Generated generated{target, {lower(program)}};
   StagedProgram& staged = generated.staged;
   if (target.precision == Precision::fp16) {
