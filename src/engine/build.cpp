@@ -55,7 +55,7 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine, Precision
         fail("the reference device computes in float64; leave the precision at auto");
       }
       return reference::compile(engine.program);
-    case DeviceKind::cuda: return cuda::compile(engine.program, precision, engine.device.index);
+    case DeviceKind::cuda: return cuda::compile(engine.program, engine.device.index);
     default:
       cpu::require_precision(precision);
       return cpu::compile(cpu::plan(engine.program), engine.threads);
@@ -120,7 +120,8 @@ ModelReport inspect_planned(const Program& program, const EngineOptions& options
   report.program = print(program);
   const StagedProgram staged =
       report.device.kind == DeviceKind::cuda
-          ? cuda::plan(program, resolve(options.precision, report.device), report.device.index)
+          ? cuda::plan(with_precision(program, resolve(options.precision, report.device)),
+                       report.device.index)
           : cpu::plan(program);
   for (const Stage& stage : staged.stages) report.stages.push_back(describe(staged.program, stage));
   return report;

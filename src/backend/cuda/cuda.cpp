@@ -1,7 +1,11 @@
 #include "backend/cuda/cuda.h"
 
+#include <ranges>
+#include <set>
+
 #include "backend/cuda/executable.h"
 #include "backend/cuda/runtime/compiler.h"
+#include "base/thread_pool.h"
 #include "pointmill/error.h"
 
 namespace pointmill::cuda {
@@ -11,19 +15,33 @@ void require_usable(int device) {
   compiler_version();
 }
 
-StagedProgram plan(const Program& program, Precision precision, int device) {
-  Target target{{}, precision};
+std::vector<Precision> precisions(int device) { return precisions(open_gpu(device).architecture); }
+
+StagedProgram plan(const Program& program, int device) {
+  Architecture architecture;
   try {
-    target.architecture = open_gpu(device).architecture;
+    architecture = open_gpu(device).architecture;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The default stands.
   }
-  return generate(program, target).staged;
+  return generate(program, architecture).staged;
 }
 
-std::unique_ptr<Executable> compile(const Program& program, Precision precision, int device) {
+void precompile(std::span<const Program> programs, int device) {
+  const Architecture& architecture = open_gpu(device).architecture;
+  std::vector<std::vector<Kernel>> kernels(programs.size());
+  ThreadPool(0).for_each(std::ssize(programs), [&](std::int64_t i, int /*thread*/) {
+    kernels[i] = generate(programs[i], architecture).kernels;
+    for (Kernel& kernel : kernels[i]) std::string().swap(kernel.constants);
+  });
+  std::set<std::string> sources;
+  for (const Kernel& kernel : kernels | std::views::join) sources.insert(kernel.source);
+  cubins_for({sources.begin(), sources.end()}, architecture);
+}
+
+std::unique_ptr<Executable> compile(const Program& program, int device) {
   const Gpu& gpu = open_gpu(device);
-  return std::make_unique<GpuExecutable>(gpu, generate(program, {gpu.architecture, precision}));
+  return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture));
 }
 
 }  // namespace pointmill::cuda

@@ -7,6 +7,7 @@
 #include "backend/cuda/runner.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/tuner.h"
+#include "program/precision.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -62,8 +63,11 @@ double GpuExecutable::rated_speed() const {
   if (capability == 80 || capability == 87) each = 1024;
   if (capability == 90) each = 2048;
   if (capability / 10 == 10) each = 4096;
-  if (code.target.precision == Precision::tf32) each /= 2;
-  if (code.target.precision == Precision::fp32) each = capability == 80 ? 64 : 128;
+  const Precision precision = main_precision(code.staged.program, Precision::fp32);
+  // GeForce cards halve their rate with FP32 sums, and integer sums escape that.
+  if (is_8_bit(precision)) each *= each == 512 && precision == Precision::int8 ? 4 : 2;
+  if (precision == Precision::tf32) each /= 2;
+  if (precision == Precision::fp32) each = capability == 80 ? 64 : 128;
   return 1e3 * gpu.kilohertz * gpu.multiprocessors * each;
 }
 

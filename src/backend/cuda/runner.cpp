@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "backend/cuda/launch_shape.h"
 #include "base/arithmetic.h"
-#include "base/fail.h"
 #include "base/statistics.h"
 #include "batch/offset.h"
+#include "program/analysis.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -20,11 +21,10 @@ std::size_t bytes_of(const Operation& operation, const Call& call) {
          sizeof(float);
 }
 
-[[noreturn]] void fail_overflow(const Generated& code, unsigned long long where) {
-  const Precision precision = code.target.precision;
-  fail("the input of layer '{}' is too large for {}, or not finite, in cloud {}; use precision {}",
-       code.staged.program[static_cast<ValueId>(where >> 32)].name, to_string(precision),
-       static_cast<unsigned>(where), precision == Precision::fp16 ? "bf16 or fp32" : "fp32");
+Overflow overflow_at(const Program& program, unsigned long long where) {
+  auto products = program.operations | std::views::filter(is_product);
+  const Operation& layer = *std::next(products.begin(), static_cast<int>(where >> 32));
+  return {layer.name, layer.precision, static_cast<unsigned>(where)};
 }
 
 }  // namespace
@@ -73,8 +73,12 @@ float* GpuRunner::address(const Call& call, Binding binding) const {
 void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
   if (call.clouds == 0) return;
   workspace_.arrange(call.points, call.clouds);
-  Batch batch{static_cast<int>(call.points), static_cast<int>(call.clouds), workspace_.starts(),
-              workspace_.non_finite(), reinterpret_cast<Status*>(status_.data())};
+  Batch batch{static_cast<int>(call.points),
+              static_cast<int>(call.clouds),
+              workspace_.starts(),
+              workspace_.non_finite(),
+              workspace_.non_finite() + call.clouds,
+              reinterpret_cast<Status*>(status_.data())};
   for (std::size_t index = 0; index < kernels; ++index) {
     const Kernel& kernel = executable_.code.kernels[index];
     auto [config, arguments] =
@@ -115,8 +119,10 @@ Faults GpuRunner::check(void* stream) {
   if (status.bad_entry != 0) {
     fail_offset(status.bad_entry - 1, status.bad_value, status.bad_previous, status.bad_points);
   }
-  if (status.inverted_overflow != 0) fail_overflow(executable_.code, ~status.inverted_overflow);
-  return {status.non_finite_clouds, ~status.inverted_first_non_finite};
+  Faults faults{status.non_finite_clouds, ~status.inverted_first_non_finite};
+  if (status.inverted_overflow != 0)
+    faults.overflow = overflow_at(program_, ~status.inverted_overflow);
+  return faults;
 }
 
 Call GpuRunner::upload(const Call& call) {
@@ -140,7 +146,16 @@ Faults GpuRunner::run(const Call& call) {
     if (call.outputs[i] == nullptr) continue;
     copy(call.outputs[i], workspace_[{value}], bytes_of(program_[value], call), stream_.get());
   }
-  return check(stream_.get());
+  Faults faults = check(stream_.get());
+  if (!faults.overflow) return faults;
+  std::vector<unsigned> flags(call.clouds);
+  copy(flags.data(), workspace_.non_finite() + call.clouds, flags.size() * sizeof(unsigned),
+       stream_.get());
+  synchronize(stream_.get());
+  for (std::int64_t cloud = 0; cloud < call.clouds; ++cloud) {
+    if (flags[cloud] != 0) faults.overflowed_clouds.push_back(cloud);
+  }
+  return faults;
 }
 
 std::vector<double> GpuRunner::time_kernels(const Call& call, std::size_t kernels, int samples,

@@ -39,7 +39,7 @@ void Workspace::arrange(std::int64_t points, std::int64_t clouds) {
                                                              : points;
     offset(binding) = take(rows * operation.channels * sizeof(float));
   };
-  take(clouds * sizeof(unsigned));
+  take(2 * clouds * sizeof(unsigned));
   std::ranges::for_each(max_pools_, place);
   cleared_bytes_ = size;
   std::ranges::for_each(handed_, place);

@@ -22,7 +22,8 @@ class Workspace {
 
   float* operator[](Binding binding) const;
   CloudStart* starts() const { return reinterpret_cast<CloudStart*>(memory_.data() + starts_); }
-  /// The flags are the start of what a call clears first. The max pools follow them.
+  /// The flags are the start of what a call clears first: one for each cloud whose input is not
+  /// finite, then one for each that overflows. The max pools follow them.
   unsigned* non_finite() const { return reinterpret_cast<unsigned*>(memory_.data()); }
   char* cleared_end() const { return memory_.data() + cleared_bytes_; }
   std::size_t cleared_bytes() const { return cleared_bytes_; }

@@ -50,6 +50,21 @@ TEST_P(OnGpu, Fp16OverflowNamesTheLayerAndTheCloudEvenWhereItWouldBeHidden) {
   }
 }
 
+TEST_P(OnGpu, AutomaticPrecisionRunsTheCloudsThatOverflowInFp32) {
+  if (options().precision != Precision::fp16) GTEST_SKIP() << "automatic is FP16";
+  for (const char* place : {"points", "clouds", "pool", "matrix"}) {
+    SCOPED_TRACE(place);
+    const Program program = overflowing(place);
+    OwnedBatch batch = random_batch(program, {70, 100, 5, 9});
+    batch.inputs[0][3 * 150 + 1] = batch.inputs[0].back() = 1000;
+    const Result result = run(program, batch, {options().device});
+    EXPECT_EQ(result.outputs, run_as_written(program, batch).outputs);
+    EXPECT_THAT(result.notes,
+                testing::ElementsAre("the input of layer 'guarded' is too large for fp16, so cloud "
+                                     "1 (and 1 more) ran in fp32, which is slower"));
+  }
+}
+
 TEST_P(OnGpu, WeightsOutsideTheRangeOfFp16KeepTheirPrecision) {
   for (const float scale : {1e-8F, 1e7F}) {
     RandomBuilder b;

@@ -4,6 +4,7 @@
 #include <fstream>
 #include <set>
 
+#include "backend/cuda/generate/formats.h"
 #include "backend/cuda/generate/generate.h"
 #include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/compiler.h"
@@ -12,6 +13,7 @@
 #include "import/import.h"
 #include "program/analysis.h"
 #include "program/passes/passes.h"
+#include "support/exact_networks.h"
 #include "support/files.h"
 #include "support/networks.h"
 
@@ -27,20 +29,65 @@ constexpr int kilobyte = 1024;
 
 Program example_model() { return import_model("examples/pointnet_s3dis"); }
 
+struct Target {
+  Architecture architecture;
+  Precision precision;  ///< Of the products that have none.
+};
+
 Generated generated(const Program& program, const Target& target) {
-  return generate(optimize(program).program, target);
+  const bool planned = std::ranges::any_of(program.operations, [](const Operation& operation) {
+    return operation.precision != Precision::automatic;
+  });
+  return generate(with_precision(planned ? program : optimize(program).program, target.precision),
+                  target.architecture);
 }
 
-bool multiplies(const Generated& code, const Kernel& kernel) {
-  if (kernel.stage < 0 || kernel.kind == KernelKind::finish_sums) return false;
-  const MultiplyAdds work =
-      multiply_adds(code.staged.program, code.staged.stages[kernel.stage].steps);
-  return work.per_point + work.per_cloud > 0;
+// The example model with the layers that do most of its work in 8 bits. Only the shapes matter.
+Program example_model_in(Precision precision) {
+  Program program = optimize(example_model()).program;
+  for (Operation& operation : program.operations) {
+    if (operation.rows != point_rows || multiply_adds(program, operation) < 32768) continue;
+    operation.precision = precision;
+    operation.scales = std::vector(operation.channels, 1.0F);
+    operation.never_negative = program[operation.operands[0]].kind == OpKind::unary;
+  }
+  return program;
 }
 
-void expect_sound(const Generated& code, const Kernel& kernel, const Compiled& compiled) {
+// Whether the kernel's code has the instruction for each of its products, and no other.
+void expect_instructions(const Generated& code, const Kernel& kernel,
+                         const Architecture& architecture, const std::string& ptx) {
+  const auto uses = [&](const std::string& text) { return ptx.find(text) != std::string::npos; };
+  bool on_wgmma = false;
+  bool on_mma = false;
+  const bool multiplies = kernel.stage >= 0 && kernel.kind != KernelKind::finish_sums;
+  const bool on_tiles = kernel.kind == KernelKind::point_tiles;
+  for (const ValueId step :
+       multiplies ? code.staged.stages[kernel.stage].steps : std::vector<ValueId>()) {
+    const Operation& operation = code.staged.program[step];
+    if (!is_product(operation)) continue;
+    if (operand_bytes(operation.precision) == 4) {
+      on_mma |= on_tiles && operation.precision == Precision::tf32;
+      continue;
+    }
+    (on_tiles && architecture.hopper ? on_wgmma : on_mma) = true;
+    if (operation.precision == Precision::int8) {
+      EXPECT_TRUE(uses(".s32.s8.") || uses(".s32.u8."));
+    }
+    if (operation.precision == Precision::fp8) {
+      EXPECT_TRUE(uses(".f32.e4m3.e4m3"));
+    }
+    if (operation.precision == Precision::e5m2) {
+      EXPECT_TRUE(uses(".f32.e5m2.e5m2"));
+    }
+  }
+  EXPECT_EQ(uses("wgmma.mma_async"), on_wgmma);
+  EXPECT_EQ(uses("mma.sync"), on_mma);
+}
+
+void expect_sound(const Generated& code, const Kernel& kernel, const Target& target,
+                  const Compiled& compiled) {
   SCOPED_TRACE(kernel.source);
-  const Target& target = code.target;
   EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
   EXPECT_THAT(compiled.log, Not(HasSubstr("serialized")));
   EXPECT_LE(kernel.shared_bytes + 2 * kernel.group_shared_bytes, target.architecture.shared_bytes);
@@ -48,14 +95,7 @@ void expect_sound(const Generated& code, const Kernel& kernel, const Compiled& c
   if (kernel.streams && target.architecture.hopper) {
     EXPECT_THAT(compiled.log, HasSubstr("Used 168"));
   }
-  const bool on_tiles = kernel.kind == KernelKind::point_tiles;
-  const bool in_16_bits = target.operand_bytes() == 2;
-  const bool on_tensor_cores =
-      multiplies(code, kernel) && (in_16_bits || (on_tiles && target.precision == Precision::tf32));
-  const bool on_wgmma = on_tensor_cores && in_16_bits && on_tiles && target.architecture.hopper;
-  const auto uses = [&](const char* text) { return compiled.ptx.find(text) != std::string::npos; };
-  EXPECT_EQ(uses("wgmma.mma_async"), on_wgmma);
-  EXPECT_EQ(uses("mma.sync"), on_tensor_cores && !on_wgmma);
+  expect_instructions(code, kernel, target.architecture, compiled.ptx);
 }
 
 class Kernels : public testing::Test {
@@ -81,7 +121,8 @@ class Kernels : public testing::Test {
     pool_.for_each(std::ssize(unseen), [&](std::int64_t i, int /*thread*/) {
       compiled[i] = compile_source(unseen[i]->source, target.architecture);
     });
-    for (std::size_t i = 0; i < unseen.size(); ++i) expect_sound(code, *unseen[i], compiled[i]);
+    for (std::size_t i = 0; i < unseen.size(); ++i)
+      expect_sound(code, *unseen[i], target, compiled[i]);
   }
 
  private:
@@ -111,6 +152,28 @@ TEST_F(Kernels, ExampleModelFitsEveryOtherCard) {
     if (capability >= 100 && compiler_version() < 12080) continue;
     expect_all_sound(example_model(), {{capability, kilobytes * kilobyte, false}, Precision::fp16});
   }
+}
+
+TEST_F(Kernels, EightBitLayersLikewise) {
+  for (const Precision precision : {Precision::int8, Precision::fp8}) {
+    expect_all_sound(example_model_in(precision), {hopper, Precision::fp16});
+  }
+  expect_all_sound(example_model_in(Precision::int8),
+                   {{80, 163 * kilobyte, false}, Precision::fp16});
+  expect_all_sound(example_model_in(Precision::fp8), {{89, 99 * kilobyte, false}, Precision::fp16});
+  for (const Program& program :
+       exact_networks({Precision::int8, Precision::e5m2, Precision::fp16})) {
+    expect_all_sound(program, {hopper, Precision::fp16});
+  }
+}
+
+TEST(Generator, Fp8OnACardThatLacksItIsRefusedByLayer) {
+  const Program program = exact_networks({Precision::fp8}).front();
+  EXPECT_THAT(
+      [&] {
+        generate(program, {86, 99 * kilobyte, false});
+      },
+      fails_with("layer 'layer1' is in fp8, which sm_86 lacks"));
 }
 
 TEST_F(Kernels, ScanKernelsHaveNoSpillsOnAnyCard) {

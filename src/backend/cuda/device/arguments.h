@@ -35,6 +35,20 @@ POINTMILL_LAYOUT half_place(int k, int n, int width) {
   return k / 16 * 16 * width + n / 8 * 128 + k / 8 % 2 * 64 + n % 8 * 8 + k % 8;
 }
 
+/// The inputs of a product, for operands of so many bytes: an instruction takes at least 32.
+POINTMILL_LAYOUT padded_depth(int channels, int bytes) {
+  const int step = bytes == 1 ? 2 * channel_step : channel_step;
+  return (channels + step - 1) / step * step;
+}
+
+/// Among 16 inputs of 8 bits, those that one lane holds are adjacent.
+POINTMILL_LAYOUT byte_in_16(int k) { return k % 8 / 2 * 4 + k / 8 % 2 * 2 + k % 2; }
+
+/// Matrices of 8 outputs by 16 inputs.
+POINTMILL_LAYOUT byte_place(int k, int n, int width) {
+  return k / 32 * 32 * width + n / 8 * 256 + k / 16 % 2 * 128 + n % 8 * 16 + byte_in_16(k);
+}
+
 /// A lane's four outputs of every 16 are adjacent.
 POINTMILL_LAYOUT fp32_place(int k, int n, int width) {
   return k * width + n / 16 * 16 + n % 8 / 2 * 4 + n / 8 % 2 * 2 + n % 2;
@@ -47,7 +61,7 @@ POINTMILL_LAYOUT tf32_place(int k, int n, int width) {
 
 /// Zero means no fault, so minima are kept as the maxima of inverted numbers.
 struct Status {
-  unsigned long long inverted_overflow;  ///< ~(layer << 32 | cloud)
+  unsigned long long inverted_overflow;  ///< ~(layer << 32 | cloud), counting products.
   unsigned non_finite_clouds;
   unsigned inverted_first_non_finite;
   long long bad_entry;  ///< Its index plus one.
@@ -65,7 +79,8 @@ struct Batch {
   int points;
   int clouds;
   CloudStart* starts;    ///< One more than there are clouds. All zero if the offsets are bad.
-  unsigned* non_finite;  ///< A flag for each cloud.
+  unsigned* non_finite;  ///< A flag for each cloud,
+  unsigned* overflowed;  ///< and another.
   Status* status;
 };
 

@@ -13,22 +13,34 @@ namespace pointmill::cuda {
 /// One warp's inputs: 64 channels of 8 clouds. The padding spreads the clouds over the banks.
 template <typename Format>
 struct alignas(16) CloudInputs {
-  static constexpr int pair_words = Format::bytes / 2;
-  unsigned words[cloud_block_clouds][warp_threads * pair_words + 4];
+  using Swapped = typename Format::Swapped;
+  unsigned words[cloud_block_clouds][cloud_warp_depth * Format::bytes / 4 + 4];
 
-  static POINTMILL_DEVICE void set(unsigned* pair, float low, float high) {
+  /// A lane's two channels.
+  template <bool Relu>
+  POINTMILL_DEVICE void set(int cloud, float low, float high) {
     if constexpr (Format::bytes == 4) {
-      *reinterpret_cast<float2*>(pair) = {low, high};
+      reinterpret_cast<float2*>(words[cloud])[lane()] = {low, high};
+    } else if constexpr (Format::bytes == 2) {
+      words[cloud][lane()] = Format::pack(low, high);
     } else {
-      *pair = Format::pack(low, high);
+      reinterpret_cast<unsigned short*>(words[cloud])[lane() / 8 * 8 + byte_in_16(lane() * 2) / 2] =
+          Format::template pack<Relu>(low, high);
     }
   }
 
   /// Adds to `sums` as mma.sync lays them out: channels g and g + 8 of two clouds.
   POINTMILL_DEVICE void multiply(float (&sums)[4],
-                                 const Operand<Format, cloud_warp_depth>& weights) const {
-    if constexpr (Format::bytes == 2) {
-      const unsigned row = shared_address(words[lane() % 8]) + lane() / 8 * 16;
+                                 const Operand<Swapped, cloud_warp_depth>& weights) const {
+    const unsigned row = shared_address(words[lane() % 8]) + lane() / 8 * 16;
+    if constexpr (Format::bytes == 1) {
+      const uint4 b = load_matrices(row);
+      typename Format::Sum part[4] = {};
+      Swapped::mma(part, weights.v, b.x, b.y);
+      Swapped::mma(part, weights.v + 4, b.z, b.w);
+#pragma unroll
+      for (int i = 0; i < 4; ++i) sums[i] += static_cast<float>(part[i]);
+    } else if constexpr (Format::bytes == 2) {
       const uint4 low = load_matrices(row);
       const uint4 high = load_matrices(row + 64);
       float others[4] = {};
@@ -91,12 +103,17 @@ POINTMILL_DEVICE void multiply_clouds(
   constexpr int slices = divide_up(Stage::inputs, cloud_warp_depth);
   const unsigned warp = threadIdx.x / warp_threads;
   const auto fetch = [&](int slice) {
-    return fetch_operand<Format, cloud_warp_depth>(launch.constants + Stage::weights_start,
-                                                   blockIdx.x * slices + slice);
+    return fetch_operand<typename Format::Swapped, cloud_warp_depth>(
+        launch.constants + Stage::weights_start, blockIdx.x * slices + slice);
   };
   auto weights = fetch(warp);
   const unsigned channel = blockIdx.x * cloud_block_channels + threadIdx.x % cloud_block_channels;
-  const float bias = reinterpret_cast<const float*>(launch.constants + Stage::bias_start)[channel];
+  const auto constant = [&](int start, unsigned index) {
+    return reinterpret_cast<const float*>(launch.constants + start)[index];
+  };
+  const float bias = constant(Stage::bias_start, channel);
+  const float scale = Format::bytes == 1 ? constant(Stage::scales_start, channel) : 1;
+  const float limit = Format::bytes == 1 ? constant(Stage::limit_start, 0) : 0;
   constexpr bool takes_over = Clouds == 1 && Stage::handed >= 0;
   if (!takes_over || !launch.polls) wait_for_earlier_kernels();
 
@@ -106,6 +123,7 @@ POINTMILL_DEVICE void multiply_clouds(
     const unsigned flag =
         Stage::is_output ? batch.non_finite[min(first + lane() % Clouds, clouds - 1)] : 0;
     float sums[4] = {};
+    unsigned overflowed = 0;  // A bit for each cloud.
 #pragma unroll 1
     for (unsigned slice = warp; slices == Stage::warps || slice < slices; slice += Stage::warps) {
       const auto input = [&](unsigned j) {
@@ -128,8 +146,12 @@ POINTMILL_DEVICE void multiply_clouds(
       }
 #pragma unroll
       for (int i = 0; i < Clouds; ++i) {
-        inputs->set(inputs[warp].words[i] + lane() * inputs->pair_words, values[i][0],
-                    values[i][1]);
+        constexpr bool relu = Stage::never_negative;
+        inputs[warp].template set<relu>(i, values[i][0], values[i][1]);
+        if (Format::bytes == 1 &&
+            (exceeds<relu>(values[i][0], limit) || exceeds<relu>(values[i][1], limit))) {
+          overflowed |= 1 << i;
+        }
       }
       __syncwarp();
       inputs[warp].multiply(sums, weights);
@@ -146,6 +168,9 @@ POINTMILL_DEVICE void multiply_clouds(
       partial_sums[warp][(quad_lane() * 2 + i % 2) * cloud_block_channels + i / 2 * 8 + quad()] =
           sums[i];
     }
+    for (; overflowed != 0; overflowed &= overflowed - 1) {
+      report_overflow(batch, Stage::layer, min(first + __ffs(overflowed) - 1, clouds - 1));
+    }
     const unsigned spoiled = Stage::is_output ? __ballot_sync(all_lanes, flag != 0) : 0;
     __syncthreads();
     for (unsigned i = threadIdx.x; i < Clouds * cloud_block_channels;
@@ -155,7 +180,7 @@ POINTMILL_DEVICE void multiply_clouds(
       float parts[4] = {};
 #pragma unroll
       for (int other = 0; other < Stage::warps; ++other) parts[other % 4] += partial_sums[other][i];
-      const float sum = (parts[0] + parts[1]) + (parts[2] + parts[3]);
+      const float sum = ((parts[0] + parts[1]) + (parts[2] + parts[3])) * scale;
       float* place =
           buffers[Stage::result] + static_cast<long long>(cloud) * Stage::outputs + channel;
       if constexpr (Clouds == 1 && Stage::hands_over) {

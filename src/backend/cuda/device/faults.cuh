@@ -27,6 +27,7 @@ POINTMILL_DEVICE void check_input(const Tile<Channels>& x, const Rows& at, const
 POINTMILL_DEVICE void report_overflow(const Batch& batch, int layer, int cloud) {
   wait_for_earlier_kernels();
   if (*static_cast<volatile unsigned*>(batch.non_finite + cloud) != 0) return;
+  batch.overflowed[cloud] = 1;
   atomicMax(&batch.status->inverted_overflow,
             ~(static_cast<unsigned long long>(layer) << 32 | static_cast<unsigned>(cloud)));
 }

@@ -1,12 +1,14 @@
 #pragma once
 
-// The formats of a product's operands.
+// The formats of a product's operands. `Swapped` is a format with the weights on the left.
 
-#include "tile.cuh"
+#include "eight_bits.cuh"
 
 namespace pointmill::cuda {
 
 struct Fp32 {
+  using Sum = float;
+  using Swapped = Fp32;
   static constexpr int bytes = 4;
   static constexpr bool on_tensor_cores = false;
   static POINTMILL_DEVICE unsigned round(float value) { return __float_as_uint(value); }
@@ -14,6 +16,7 @@ struct Fp32 {
 };
 
 struct Tf32 {
+  using Sum = float;
   static constexpr int bytes = 4;
   static constexpr bool on_tensor_cores = true;
   static POINTMILL_DEVICE unsigned round(float value) {
@@ -31,10 +34,11 @@ struct Tf32 {
   }
 };
 
-#define POINTMILL_16_BIT_FORMAT(Name, type, is_bf16)                                             \
+#define POINTMILL_16_BIT_FORMAT(Name, type)                                                      \
   struct Name {                                                                                  \
     static constexpr int bytes = 2;                                                              \
-    static constexpr bool bf16 = is_bf16;                                                        \
+    using Sum = float;                                                                           \
+    using Swapped = Name;                                                                        \
     static constexpr bool on_tensor_cores = true;                                                \
     template <bool Relu = false>                                                                 \
     static POINTMILL_DEVICE unsigned pack(float low, float high) {                               \
@@ -58,15 +62,19 @@ struct Tf32 {
           : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));                       \
     }                                                                                            \
   }
-POINTMILL_16_BIT_FORMAT(Fp16, "f16", false);
-POINTMILL_16_BIT_FORMAT(Bf16, "bf16", true);
+POINTMILL_16_BIT_FORMAT(Fp16, "f16");
+POINTMILL_16_BIT_FORMAT(Bf16, "bf16");
 
 /// A product's left operand. Packing neighbours turns the accumulator layout into the A layout.
 template <typename Format, int Channels>
 struct Operand {
-  static constexpr int size = padded(Channels) * Format::bytes / 8;
+  static constexpr int depth = padded_depth(Channels, Format::bytes);
+  static constexpr int size = depth * Format::bytes / 8;
   unsigned v[size];
 };
+
+template <typename Format, int Channels>
+using Sums = Tile<Channels, typename Format::Sum>;
 
 template <typename Format, bool Relu, int Channels>
 POINTMILL_DEVICE Operand<Format, Channels> to_operand(const Tile<Channels>& x) {
@@ -75,14 +83,18 @@ POINTMILL_DEVICE Operand<Format, Channels> to_operand(const Tile<Channels>& x) {
   for (int i = 0; i < operand.size; ++i) {
     if constexpr (Format::bytes == 4) {
       operand.v[i] = Format::round(Relu ? larger(x.v[i], 0) : x.v[i]);
-    } else {
+    } else if constexpr (Format::bytes == 2) {
       operand.v[i] = Format::template pack<Relu>(x.v[2 * i], x.v[2 * i + 1]);
+    } else {
+      const int j = i / 2 * 8 + i % 2 * 2;
+      operand.v[i] =
+          j < x.size ? Format::template pack<Relu>(x.v[j], x.v[j + 1], x.v[j + 4], x.v[j + 5]) : 0;
     }
   }
   return operand;
 }
 
-/// Four 8 by 8 matrices of 16-bit numbers. Each lane gives the shared address of one row.
+/// Four matrices of 8 rows by 16 bytes. Each lane gives the shared address of one row.
 POINTMILL_DEVICE uint4 load_matrices(unsigned row) {
   uint4 b;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
@@ -92,7 +104,7 @@ POINTMILL_DEVICE uint4 load_matrices(unsigned row) {
   return b;
 }
 
-/// Four 8 by 8 matrices of 16-bit numbers, to 512 bytes of shared memory.
+/// Four matrices of 8 rows by 16 bytes, to 512 bytes of shared memory.
 POINTMILL_DEVICE void store_matrices(char* matrices, uint4 b) {
 #if POINTMILL_HOPPER
   asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(

@@ -1,6 +1,6 @@
 #pragma once
 
-// A tile times a block of weights in shared memory. packing.h gives the block's layout.
+// A tile times a block of weights in shared memory. arguments.h gives the block's layout.
 
 #include "formats.cuh"
 #if POINTMILL_HOPPER
@@ -38,7 +38,8 @@ POINTMILL_DEVICE void multiply_fp32(Tile<N>& sums, const Operand<Fp32, K>& x, co
 }
 
 template <int First, int Depth, typename Format, int K, int N>
-POINTMILL_DEVICE void multiply_mma(Tile<N>& sums, const Operand<Format, K>& x, const char* block) {
+POINTMILL_DEVICE void multiply_mma(Sums<Format, N>& sums, const Operand<Format, K>& x,
+                                   const char* block) {
   // A step is 32 bytes of depth, and a lane takes 16 bytes for every 16 columns.
   constexpr int step_depth = 32 / Format::bytes;
 #pragma unroll
@@ -47,7 +48,7 @@ POINTMILL_DEVICE void multiply_mma(Tile<N>& sums, const Operand<Format, K>& x, c
 #pragma unroll
     for (int i = 0; i < sums.size; i += 8) {
       const char* own = block + step * padded(N) * 32 + i * 64 + lane() * 16;
-      const uint4 b = Format::bytes == 2 ? load_matrices(shared_address(own))
+      const uint4 b = Format::bytes <= 2 ? load_matrices(shared_address(own))
                                          : *reinterpret_cast<const uint4*>(own);
       Format::mma(sums.v + i, a, b.x, b.y);
       Format::mma(sums.v + i + 4, a, b.z, b.w);
@@ -56,13 +57,13 @@ POINTMILL_DEVICE void multiply_mma(Tile<N>& sums, const Operand<Format, K>& x, c
 }
 
 /// Whether a product sets its sums or adds to them, and whether it waits for the result.
-enum Mode { add, start_adding, start_setting };
+enum Mode { add, set, start_adding, start_setting };
 
 /// Completes the products that were started, but for the `Pending` last.
 template <typename Format, int Pending = 0, int N>
-POINTMILL_DEVICE void settle(Tile<N>& sums) {
+POINTMILL_DEVICE void settle(Sums<Format, N>& sums) {
 #if POINTMILL_HOPPER
-  if constexpr (Format::bytes == 2) {
+  if constexpr (Format::bytes <= 2) {
     asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
     pin(sums);
   }
@@ -72,29 +73,30 @@ POINTMILL_DEVICE void settle(Tile<N>& sums) {
 /// The product of channels [First, First + Depth) of `x` and the block. The whole group calls it.
 /// It calls `meanwhile` while the tensor cores work, if they can do so on their own.
 template <int First, int Depth, Mode How, typename Format, int K, int N, typename Meanwhile>
-POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char* block,
+POINTMILL_DEVICE void multiply(Sums<Format, N>& sums, Operand<Format, K>& x, const char* block,
                                Meanwhile meanwhile) {
+  constexpr bool sets = How == set || How == start_setting;
 #if POINTMILL_HOPPER
-  if constexpr (Format::bytes == 2) {
-    constexpr int step_bytes = padded(N) * channel_step * Format::bytes;
+  if constexpr (Format::bytes <= 2) {
+    // A step is 32 bytes of depth, and a descriptor counts in 16.
+    constexpr int step_depth = 32 / Format::bytes;
     const unsigned long long descriptor = wgmma_descriptor(block);
     if constexpr (How != start_setting) pin(x);
-    if constexpr (How != start_setting) pin(sums);
+    if constexpr (!sets) pin(sums);
     asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
-    for (int step = 0; step < Depth / channel_step; ++step) {
-      wgmma_columns<Format, padded(N)>(sums.v, x.v + First / 4 + step * 4,
-                                       descriptor + step * step_bytes / 16,
-                                       How != start_setting || step > 0);
+    for (int step = 0; step < Depth / step_depth; ++step) {
+      wgmma_columns<Format, padded(N)>(sums.v, x.v + (First / step_depth + step) * 4,
+                                       descriptor + step * padded(N) * 2, !sets || step > 0);
     }
     asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
     meanwhile();
-    if constexpr (How == add) settle<Format>(sums);
+    if constexpr (How == add || How == set) settle<Format>(sums);
   } else
 #endif
   {
     meanwhile();
-    if constexpr (How == start_setting) sums = fill<N>(0, 0);
+    if constexpr (sets) sums = {};
     if constexpr (Format::on_tensor_cores) {
       multiply_mma<First, Depth>(sums, x, block);
     } else {
@@ -104,16 +106,16 @@ POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char*
 }
 
 template <int First, int Depth, Mode How, typename Format, int K, int N>
-POINTMILL_DEVICE void multiply(Tile<N>& sums, Operand<Format, K>& x, const char* block) {
+POINTMILL_DEVICE void multiply(Sums<Format, N>& sums, Operand<Format, K>& x, const char* block) {
   multiply<First, Depth, How>(sums, x, block, [] {});
 }
 
 /// The same with the ring's next chunk.
 template <int First, int Depth, Mode How, typename Format, int K, int N, typename Ring>
-POINTMILL_DEVICE void multiply_streamed(Tile<N>& sums, Operand<Format, K>& x, Ring& ring) {
+POINTMILL_DEVICE void multiply_streamed(Sums<Format, N>& sums, Operand<Format, K>& x, Ring& ring) {
   multiply<First, Depth, How>(sums, x, ring.acquire(), [&] {
 #if POINTMILL_HOPPER
-    if constexpr (Format::bytes == 2) asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+    if constexpr (Format::bytes <= 2) asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
 #endif
     ring.release_previous();
   });

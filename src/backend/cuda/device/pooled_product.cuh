@@ -7,6 +7,10 @@
 
 namespace pointmill::cuda {
 
+POINTMILL_DEVICE int larger(int x, int y) { return max(x, y); }
+POINTMILL_DEVICE float lowest(float) { return -infinity(); }
+POINTMILL_DEVICE int lowest(int) { return -0x7fffffff; }
+
 struct NoPooledProduct {
   template <int Count>
   static POINTMILL_DEVICE void finish(int, const Launch&, const Buffers<Count>&) {}
@@ -16,7 +20,7 @@ struct NoPooledProduct {
 /// the points are B, so the max over points stays inside each thread. A block first stages a few
 /// tiles of points in shared memory; then its groups share out the channels, in chunks of 64.
 template <typename Format, int K, int N, int Layer, int StagingStart, int WeightsStart,
-          int BiasStart, int Result>
+          int BiasStart, int ScalesStart, int Result>
 class PooledProduct {
  public:
   static POINTMILL_DEVICE void stage(const Operand<Format, K>& x, int slot, const Rows& at,
@@ -26,8 +30,10 @@ class PooledProduct {
 #pragma unroll
     for (int i = 0; i < x.size; i += 4) {
       store_matrices(own + i * 512, {x.v[i], x.v[i + 2], x.v[i + 1], x.v[i + 3]});
+      if constexpr (Format::bytes == 2) {
 #pragma unroll
-      for (int j = 0; j < 4; ++j) Format::probe_finite(probes[j], x.v[i + j]);
+        for (int j = 0; j < 4; ++j) Format::probe_finite(probes[j], x.v[i + j]);
+      }
     }
     guard.note((probes[0] | probes[1] | probes[2] | probes[3]) != 0, Layer);
     if (threadIdx.x % group_threads == 0) control().tile_clouds[slot] = at.cloud[0];
@@ -40,7 +46,7 @@ class PooledProduct {
     publish_to_tensor_cores();
     const int count = own_chunks(launch);
     int chunk = group();
-    Operand<Format, K> weights = fetch(launch, min(chunk, count - 1));
+    Operand<Swapped, K> weights = fetch(launch, min(chunk, count - 1));
     int channel = (first_chunk(launch) + chunk) * tile_rows + warp_in_group() * warp_rows + quad() +
                   lane() % 2 * 8;
     wait_and_start_next();
@@ -49,15 +55,22 @@ class PooledProduct {
 #pragma unroll 1
     for (; chunk < count; chunk += launch.groups, channel += launch.groups * tile_rows) {
       Maxima maxima;
-      const auto flush = [&](int cloud) { maxima.flush(buffers[Result], cloud, channel, launch); };
+      // Read now, so that it has arrived when the maxima are complete.
+      float scale = 1;
+      if constexpr (ScalesStart >= 0) {
+        scale = reinterpret_cast<const float*>(launch.constants + ScalesStart)[min(channel, N - 1)];
+      }
+      const auto flush = [&](int cloud) {
+        maxima.flush(buffers[Result], cloud, channel, scale, launch);
+      };
       // Two tiles at a time: the max of the first hides behind the product of the second.
 #pragma unroll 1
       for (int slot = 0; slot < tiles; slot += 2) {
         const int second_slot = min(slot + 1, tiles - 1);
-        Tile<tile_rows> first;
-        Tile<tile_rows> second;
-        multiply<0, padded(K), start_setting>(first, weights, staged(slot));
-        multiply<0, padded(K), start_setting>(second, weights, staged(second_slot));
+        Sums<Format, tile_rows> first;
+        Sums<Format, tile_rows> second;
+        multiply<0, depth, start_setting>(first, weights, staged(slot));
+        multiply<0, depth, start_setting>(second, weights, staged(second_slot));
         settle<Format, 1>(first);
         maxima.add(first);
         const int first_cloud = control().tile_clouds[slot];
@@ -75,21 +88,26 @@ class PooledProduct {
   }
 
  private:
-  static constexpr int tile_bytes = tile_rows * padded(K) * Format::bytes;
+  using Swapped = typename Format::Swapped;
+  using Sum = typename Format::Sum;
+  static constexpr int depth = Operand<Format, K>::depth;
+  static constexpr int tile_bytes = tile_rows * depth * Format::bytes;
 
   /// The running maxima of a thread's two channels: two for each, to halve the dependent chain.
   struct Maxima {
-    float best[4] = {-infinity(), -infinity(), -infinity(), -infinity()};
+    Sum best[4] = {lowest(Sum()), lowest(Sum()), lowest(Sum()), lowest(Sum())};
 
-    POINTMILL_DEVICE void add(const Tile<tile_rows>& sums) {
+    POINTMILL_DEVICE void add(const Sums<Format, tile_rows>& sums) {
 #pragma unroll
       for (int i = 0; i < sums.size; ++i) best[i % 4] = larger(best[i % 4], sums.v[i]);
     }
 
-    POINTMILL_DEVICE void flush(float* pooled, int cloud, int channel, const Launch& launch) {
+    POINTMILL_DEVICE void flush(float* pooled, int cloud, int channel, float scale,
+                                const Launch& launch) {
       float result = exchange<Max>(larger(best[0], best[1]), larger(best[2], best[3]), 1);
       result = larger(result, __shfl_xor_sync(all_lanes, result, 2));
       if (quad_lane() < 2 && channel < N) {
+        if constexpr (ScalesStart >= 0) result *= scale;
         if constexpr (BiasStart >= 0) {
           result += reinterpret_cast<const float*>(launch.constants + BiasStart)[channel];
         }
@@ -108,9 +126,9 @@ class PooledProduct {
   static POINTMILL_DEVICE int own_chunks(const Launch& launch) {
     return min(launch.block_chunks, divide_up(N, tile_rows) - first_chunk(launch));
   }
-  static POINTMILL_DEVICE Operand<Format, K> fetch(const Launch& launch, int chunk) {
-    return fetch_operand<Format, K>(launch.constants + WeightsStart,
-                                    (first_chunk(launch) + chunk) * 4 + warp_in_group());
+  static POINTMILL_DEVICE Operand<Swapped, K> fetch(const Launch& launch, int chunk) {
+    return fetch_operand<Swapped, K>(launch.constants + WeightsStart,
+                                     (first_chunk(launch) + chunk) * 4 + warp_in_group());
   }
 };
 

@@ -7,10 +7,10 @@ namespace pointmill::cuda {
 /// 16 rows of a value in a warp's registers, laid out as the tensor cores' accumulators are.
 /// Quad g holds rows g and g + 8, and each of its lanes holds two of every eight columns.
 /// Padding columns repeat the last channel, so a Tile<1> has its value in every register.
-template <int Channels>
+template <int Channels, typename Number = float>
 struct Tile {
   static constexpr int size = padded(Channels) / 2;
-  float v[size];
+  Number v[size];
 
   /// 0 for the thread's upper row, 1 for its lower.
   static POINTMILL_DEVICE int half(int i) { return i / 2 % 2; }

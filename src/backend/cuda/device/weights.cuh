@@ -121,7 +121,7 @@ class Weights {
 
  private:
   // wgmma reads for a whole warp. Where lanes read for themselves, each says when it has finished.
-  static constexpr bool lanes_read = Stage::Format::bytes == 4;
+  static constexpr bool lanes_read = Stage::streams_32_bits;
 
   POINTMILL_DEVICE void advance() {
     if (++slot_ == Stage::ring_slots) slot_ = 0, parity_ ^= 1;

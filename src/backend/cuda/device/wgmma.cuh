@@ -25,40 +25,48 @@ namespace pointmill::cuda {
   ", %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, " \
   "%127"
 
-#define POINTMILL_SUMS_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
-#define POINTMILL_SUMS_8(i) POINTMILL_SUMS_4(i), POINTMILL_SUMS_4(i + 4)
-#define POINTMILL_SUMS_16(i) POINTMILL_SUMS_8(i), POINTMILL_SUMS_8(i + 8)
-#define POINTMILL_SUMS_32(i) POINTMILL_SUMS_16(i), POINTMILL_SUMS_16(i + 16)
-#define POINTMILL_SUMS_64(i) POINTMILL_SUMS_32(i), POINTMILL_SUMS_32(i + 32)
-#define POINTMILL_SUMS_128(i) POINTMILL_SUMS_64(i), POINTMILL_SUMS_64(i + 64)
+#define POINTMILL_SUMS_4(c, i) c(d[i]), c(d[i + 1]), c(d[i + 2]), c(d[i + 3])
+#define POINTMILL_SUMS_8(c, i) POINTMILL_SUMS_4(c, i), POINTMILL_SUMS_4(c, i + 4)
+#define POINTMILL_SUMS_16(c, i) POINTMILL_SUMS_8(c, i), POINTMILL_SUMS_8(c, i + 8)
+#define POINTMILL_SUMS_32(c, i) POINTMILL_SUMS_16(c, i), POINTMILL_SUMS_16(c, i + 16)
+#define POINTMILL_SUMS_64(c, i) POINTMILL_SUMS_32(c, i), POINTMILL_SUMS_32(c, i + 32)
+#define POINTMILL_SUMS_128(c, i) POINTMILL_SUMS_64(c, i), POINTMILL_SUMS_64(c, i + 64)
 
-#define POINTMILL_WGMMA(type, n, count, operands, flag)                        \
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, " flag                          \
-               ", 0;"                                                          \
-               "wgmma.mma_async.sync.aligned.m64n" #n "k16.f32." type "." type \
-               " {" POINTMILL_NAMES_##count "}, " operands ", p, 1, 1, 0; }"   \
-               : POINTMILL_SUMS_##count(0)                                     \
+#define POINTMILL_WGMMA_CASE(types, options, constraint, n, count, operands, flag)       \
+  if constexpr (N == n)                                                                  \
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, " flag                                    \
+               ", 0;"                                                                    \
+               "wgmma.mma_async.sync.aligned.m64n" #n types " {" POINTMILL_NAMES_##count \
+               "}, " operands ", p" options "; }"                                        \
+               : POINTMILL_SUMS_##count(constraint, 0)                                   \
                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(accumulate))
 
-#define POINTMILL_WGMMA_CASE(n, count, operands, flag)                                     \
-  if constexpr (N == n && Format::bf16) POINTMILL_WGMMA("bf16", n, count, operands, flag); \
-  if constexpr (N == n && !Format::bf16) POINTMILL_WGMMA("f16", n, count, operands, flag)
+#define POINTMILL_WGMMA(Format, types, options, constraint)                                        \
+  template <int N>                                                                                 \
+  POINTMILL_DEVICE void wgmma(Format, Format::Sum* d, const unsigned* a, unsigned long long b,     \
+                              int accumulate) {                                                    \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 16, 8, "{%8, %9, %10, %11}, %12", "%13");     \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 32, 16, "{%16, %17, %18, %19}, %20", "%21");  \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 64, 32, "{%32, %33, %34, %35}, %36", "%37");  \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 128, 64, "{%64, %65, %66, %67}, %68", "%69"); \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 256, 128, "{%128, %129, %130, %131}, %132",   \
+                         "%133");                                                                  \
+  }
 
-template <typename Format, int N>
-POINTMILL_DEVICE void wgmma(float* d, const unsigned* a, unsigned long long b, int accumulate) {
-  POINTMILL_WGMMA_CASE(16, 8, "{%8, %9, %10, %11}, %12", "%13");
-  POINTMILL_WGMMA_CASE(32, 16, "{%16, %17, %18, %19}, %20", "%21");
-  POINTMILL_WGMMA_CASE(64, 32, "{%32, %33, %34, %35}, %36", "%37");
-  POINTMILL_WGMMA_CASE(128, 64, "{%64, %65, %66, %67}, %68", "%69");
-  POINTMILL_WGMMA_CASE(256, 128, "{%128, %129, %130, %131}, %132", "%133");
-}
+POINTMILL_WGMMA(Fp16, "k16.f32.f16.f16", ", 1, 1, 0", "+f")
+POINTMILL_WGMMA(Bf16, "k16.f32.bf16.bf16", ", 1, 1, 0", "+f")
+POINTMILL_WGMMA(E4m3, "k32.f32.e4m3.e4m3", ", 1, 1", "+f")
+POINTMILL_WGMMA(E5m2, "k32.f32.e5m2.e5m2", ", 1, 1", "+f")
+POINTMILL_WGMMA(Int8, "k32.s32.s8.s8", "", "+r")
+POINTMILL_WGMMA(Uint8, "k32.s32.u8.s8", "", "+r")
+POINTMILL_WGMMA(Uint8Swapped, "k32.s32.s8.u8", "", "+r")
 
 /// Any multiple of 16 columns, as a sum of powers of two.
 template <typename Format, int N, int Piece = 256>
-POINTMILL_DEVICE void wgmma_columns(float* d, const unsigned* a, unsigned long long b,
-                                    int accumulate) {
+POINTMILL_DEVICE void wgmma_columns(typename Format::Sum* d, const unsigned* a,
+                                    unsigned long long b, int accumulate) {
   if constexpr (N >= Piece) {
-    wgmma<Format, Piece>(d, a, b, accumulate);
+    wgmma<Piece>(Format(), d, a, b, accumulate);
     // A column has 32 bytes, and a descriptor counts in 16.
     wgmma_columns<Format, N - Piece, Piece>(d + Piece / 2, a, b + Piece * 2, accumulate);
   } else if constexpr (N > 0) {
@@ -66,22 +74,21 @@ POINTMILL_DEVICE void wgmma_columns(float* d, const unsigned* a, unsigned long l
   }
 }
 
-/// Describes unswizzled 8 by 8 blocks that are 128 bytes apart along K and 256 along N.
+/// Describes unswizzled matrices of 8 rows by 16 bytes that are 128 bytes apart along K and 256
+/// along N.
 POINTMILL_DEVICE unsigned long long wgmma_descriptor(const char* block) {
   return (shared_address(block) & 0x3ffff) >> 4 | (128ULL >> 4) << 16 | (256ULL >> 4) << 32;
 }
 
-/// Stops the compiler from moving other uses of the sums across an asynchronous product.
-template <int Channels>
-POINTMILL_DEVICE void pin(Tile<Channels>& sums) {
-#pragma unroll
-  for (int i = 0; i < sums.size; ++i) asm volatile("" : "+f"(sums.v[i])::"memory");
-}
+POINTMILL_DEVICE void pin(float& number) { asm volatile("" : "+f"(number)::"memory"); }
+POINTMILL_DEVICE void pin(int& number) { asm volatile("" : "+r"(number)::"memory"); }
+POINTMILL_DEVICE void pin(unsigned& number) { asm volatile("" : "+r"(number)::"memory"); }
 
-template <typename Format, int Channels>
-POINTMILL_DEVICE void pin(Operand<Format, Channels>& operand) {
+/// Stops the compiler from moving other uses of sums or an operand across an asynchronous product.
+template <typename Registers>
+POINTMILL_DEVICE void pin(Registers& registers) {
 #pragma unroll
-  for (int i = 0; i < operand.size; ++i) asm volatile("" : "+r"(operand.v[i])::"memory");
+  for (int i = 0; i < registers.size; ++i) pin(registers.v[i]);
 }
 
 }  // namespace pointmill::cuda

@@ -23,11 +23,11 @@ std::string Constants::resident_block(ValueId linear, const Slice& inputs, const
   const auto [entry, is_new] = resident_weights_.try_emplace(linear, align(resident_));
   for (int first = 0; is_new && first < operation.channels; first += slice_width) {
     const int width = std::min(slice_width, operation.channels - first);
-    pack_block(resident_, operation, {0, depth}, {first, width}, target_.precision);
+    pack_block(resident_, operation, {0, depth}, {first, width});
   }
   return fmt::format("{} + {} * {} + {} * {}", address(true, entry->second), outputs.start(),
-                     padded(depth) * target_.operand_bytes(), inputs.start(),
-                     padded(outputs.width) * target_.operand_bytes());
+                     row_bytes(depth, operation.precision), inputs.start(),
+                     padded(outputs.width) * operand_bytes(operation.precision));
 }
 
 void Constants::stream_block(ValueId linear, const Slice& inputs, const Slice& outputs) {
@@ -57,7 +57,7 @@ Constants::Image Constants::finish() {
   image.chunk_starts.push_back(align(image.bytes));
   for (const Chunk& chunk : chunks_) {
     pack_block(image.bytes, program_[chunk.linear], {chunk.inputs.first, chunk.inputs.width},
-               {chunk.outputs.first, chunk.outputs.width}, target_.precision);
+               {chunk.outputs.first, chunk.outputs.width});
     image.chunk_starts.push_back(align(image.bytes));
   }
   return image;

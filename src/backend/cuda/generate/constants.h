@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "backend/cuda/generate/packing.h"
-#include "backend/cuda/generate/target.h"
 
 namespace pointmill::cuda {
 
@@ -25,8 +24,8 @@ struct Slice {
 /// memory: what is read in place, what is resident in shared memory, and the ring's chunks.
 class Constants {
  public:
-  Constants(const Program& program, const Target& target, bool vectors_resident)
-      : program_(program), target_(target), vectors_resident_(vectors_resident) {}
+  Constants(const Program& program, bool vectors_resident)
+      : program_(program), vectors_resident_(vectors_resident) {}
 
   /// An expression for the address of a vector. `key` tells the vectors of one value apart.
   template <typename Number>
@@ -68,7 +67,6 @@ class Constants {
   static std::string address(bool resident, int offset);
 
   const Program& program_;
-  Target target_;
   bool vectors_resident_;
   std::string in_place_;
   std::string resident_;

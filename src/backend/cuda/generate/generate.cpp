@@ -1,7 +1,6 @@
 #include "backend/cuda/generate/generate.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <optional>
 #include <utility>
@@ -11,38 +10,49 @@
 #include "base/fail.h"
 #include "program/analysis.h"
 #include "program/lower.h"
-#include "program/rewrite.h"
 
 namespace pointmill::cuda {
 namespace {
 
-// Of a thread's 240 registers or more, the rest go to addresses, counters and temporaries. With
-// 32-bit operands, those include weights on their way from shared memory.
-int register_budget(const Target& target) {
-  if (target.precision == Precision::fp32) return 144;
-  return target.precision == Precision::tf32 ? 176 : 184;
+// The widest precision that a fair share of the stage's work is in. A small product runs where few
+// values are live, so it need not be reckoned with.
+Precision widest_major_precision(const Program& program, const Stage& stage) {
+  const std::int64_t total = multiply_adds(program, stage.steps).per_point;
+  Precision widest = Precision::fp16;
+  for (const ValueId step : stage.steps) {
+    const Operation& operation = program[step];
+    if (!is_product(operation) || multiply_adds(program, operation) * 16 < total) continue;
+    if (operation.precision == Precision::fp32) return Precision::fp32;
+    if (operation.precision == Precision::tf32) widest = Precision::tf32;
+  }
+  return widest;
 }
 
-// FP16 has little range. A layer whose weights are all tiny, or too large, is computed with them
-// scaled by a power of two, which is exact, and scaled back in FP32.
-Replacement rescale_weights(Rewriter& builder, const Operation& linear) {
-  if (linear.kind != OpKind::linear) return {};
-  float largest = 0;
-  for (const float weight : linear.weights) largest = std::max(largest, std::abs(weight));
-  if (!std::isnormal(largest) || (largest >= 0x1p-10F && largest < 0x1p15F)) return {};
-  const int exponent = std::ilogb(largest);
-  std::vector<float> weights = linear.weights.copy();
-  for (float& weight : weights) weight = std::ldexp(weight, -exponent);
-  std::vector<float> bias = linear.bias.copy();
-  bias.resize(linear.channels);
-  return builder.affine(builder.linear(linear.operands[0], std::move(weights)),
-                        std::vector(linear.channels, std::ldexp(1.0F, exponent)), std::move(bias));
+// Of a thread's 240 registers or more, the rest go to addresses, counters and temporaries. With
+// 32-bit operands, those include weights on their way from shared memory.
+bool fits_registers(const Program& program, const Stage& stage, const Kernel& kernel) {
+  const Precision widest = widest_major_precision(program, stage);
+  return kernel.live_registers <= (widest == Precision::fp32   ? 144
+                                   : widest == Precision::tf32 ? 176
+                                                               : 184);
+}
+
+void check_runnable(const Operation& operation, const Architecture& architecture) {
+  if (operation.kind == OpKind::rounded) {
+    fail("layer '{}' simulates {}, which a GPU does not do; run it on the CPU", operation.name,
+         to_string(operation.format));
+  }
+  if (!is_product(operation)) return;
+  const std::vector<Precision> known = precisions(architecture);
+  if (std::ranges::find(known, operation.precision) == known.end()) {
+    fail("layer '{}' is in {}, which sm_{} lacks; build the plan on this card", operation.name,
+         to_string(operation.precision), architecture.capability);
+  }
 }
 
 // The widths that can be sliced although they could be held: each is that of one linear alone, so
 // that slicing it computes little twice. A pooled product needs its operand whole.
-std::vector<int> sliceable_widths(const Program& program, const Stage& stage, const Target& target,
-                                  int held) {
+std::vector<int> sliceable_widths(const Program& program, const Stage& stage, int held) {
   std::map<int, int> makers;
   for (const ValueId step : stage.steps) {
     const Operation& operation = program[step];
@@ -53,21 +63,22 @@ std::vector<int> sliceable_widths(const Program& program, const Stage& stage, co
     if (operation.kind == OpKind::transform || operation.channels > held) makers[inputs] += 2;
   }
   std::vector<int> widths{0};
+  if (operand_bytes(widest_major_precision(program, stage)) < 4) return widths;
   for (const auto& [width, count] : makers) {
-    if (count == 1 && width > 64 && width <= held && target.operand_bytes() == 4)
-      widths.push_back(width);
+    if (count == 1 && width > 64 && width <= held) widths.push_back(width);
   }
   return widths;
 }
 
 // The first tiling that fits in the registers, or else the one that comes nearest.
 Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
-                          const Target& target, int held) {
+                          const Architecture& architecture, int held) {
   std::optional<Kernel> nearest;
-  for (const int also_sliced : sliceable_widths(program, stage, target, held)) {
+  for (const int also_sliced : sliceable_widths(program, stage, held)) {
     for (const int slice : {128, 64, 32}) {
-      Kernel kernel = tile_kernel(program, stage, position, target, {held, slice, also_sliced});
-      if (kernel.live_registers <= register_budget(target)) return kernel;
+      Kernel kernel =
+          tile_kernel(program, stage, position, architecture, {held, slice, also_sliced});
+      if (fits_registers(program, stage, kernel)) return kernel;
       if (!nearest || kernel.live_registers < nearest->live_registers) nearest = std::move(kernel);
     }
   }
@@ -104,7 +115,8 @@ bool can_take_over(const StagedProgram& staged, int index, const Position& posit
          });
 }
 
-std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& target, int held) {
+std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architecture& architecture,
+                                  int held) {
   const Program& program = staged.program;
   std::vector<Kernel> kernels{plan_batch_kernel()};
   Position position{{}, {program.inputs.begin(), program.inputs.end()}};
@@ -113,7 +125,7 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& tar
     std::erase_if(position.checked, [&](ValueId input) { return program[input].rows != rows; });
     if (rows == point_rows && can_check_points(program, staged.stages[0])) break;
     if (position.checked.empty()) continue;
-    kernels.push_back(fitted_tile_kernel(program, {rows}, position, target, held));
+    kernels.push_back(fitted_tile_kernel(program, {rows}, position, architecture, held));
     position.checked.clear();
   }
   std::set<ValueId> written;
@@ -121,10 +133,10 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& tar
     const Stage& stage = staged.stages[index];
     if (is_cloud_linear(program[stage.stores[0]])) {
       position.hands_over = can_take_over(staged, index + 1, position);
-      kernels.push_back(cloud_linear_kernel(program, stage, position, target));
+      kernels.push_back(cloud_linear_kernel(program, stage, position));
       position.handed = position.hands_over ? std::optional(stage.stores[0]) : std::nullopt;
     } else {
-      kernels.push_back(fitted_tile_kernel(program, stage, position, target, held));
+      kernels.push_back(fitted_tile_kernel(program, stage, position, architecture, held));
       // The kernels that set the flags come first.
       position.flags_settled = position.checked.empty();
       position.checked.clear();
@@ -144,23 +156,24 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Target& tar
 
 }  // namespace
 
-Generated generate(const Program& program, const Target& target) {
-  for (const Operation& operation : program.operations) {
-    if (operation.kind != OpKind::rounded) continue;
-    fail("layer '{}' simulates {}, which a GPU does not do; run it on the CPU", operation.name,
-         to_string(operation.format));
-  }
-  Generated generated{target, {lower(program)}};
+std::vector<Precision> precisions(const Architecture& architecture) {
+  std::vector known{Precision::fp32, Precision::tf32, Precision::fp16, Precision::bf16,
+                    Precision::int8};
+  if (architecture.capability >= 89) known.insert(known.end(), {Precision::fp8, Precision::e5m2});
+  return known;
+}
+
+Generated generate(const Program& program, const Architecture& architecture) {
+  for (const Operation& operation : program.operations) check_runnable(operation, architecture);
+  Generated generated{{lower(program)}};
   StagedProgram& staged = generated.staged;
-  if (target.precision == Precision::fp16) {
-    staged.program = rewrite(staged.program, rescale_weights).program;
-  }
   // Holding wider values fuses more, as long as they fit in the registers.
   for (const int held : {256, 128, 64}) {
     staged.stages = cut_stages(staged.program, held);
-    generated.kernels = write_kernels(staged, target, held);
+    generated.kernels = write_kernels(staged, architecture, held);
     const bool fits = std::ranges::all_of(generated.kernels, [&](const Kernel& kernel) {
-      return kernel.live_registers <= register_budget(target);
+      return kernel.stage < 0 ||
+             fits_registers(staged.program, staged.stages[kernel.stage], kernel);
     });
     if (fits) break;
   }

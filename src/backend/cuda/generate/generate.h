@@ -9,12 +9,15 @@
 namespace pointmill::cuda {
 
 struct Generated {
-  Target target;
   StagedProgram staged;
   std::vector<Kernel> kernels;  ///< In the order of launch.
 };
 
-/// Lowers a program, cuts it into stages and writes their kernels. It needs no GPU and no NVRTC.
-Generated generate(const Program& program, const Target& target);
+/// Those that such a card has instructions for, widest first.
+std::vector<Precision> precisions(const Architecture& architecture);
+
+/// Lowers a planned program, cuts it into stages and writes their kernels. It needs no GPU and no
+/// NVRTC.
+Generated generate(const Program& program, const Architecture& architecture);
 
 }  // namespace pointmill::cuda

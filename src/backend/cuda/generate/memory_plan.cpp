@@ -17,40 +17,38 @@ constexpr int min_slot_bytes = 16 * kilobyte;
 constexpr int min_ring_bytes = 2 * min_slot_bytes;
 // Three chunks on their way cover the latency of the L2 cache, and let the groups drift apart.
 constexpr int wanted_slots = 4;
-// Four tiles for each fetch of a pooled product's weights keep it within the L2 cache's bandwidth.
-constexpr int wanted_pass_tiles = 4;
 constexpr int max_vector_bytes = 8 * kilobyte;
 constexpr int max_cached_channels = 1024;
 
-std::int64_t block_bytes(const Program& program, ValueId product, const Target& target) {
+std::int64_t block_bytes(const Program& program, ValueId product) {
   const Operation& operation = program[product];
-  return std::int64_t{padded(program[operation.operands[0]].channels)} *
-         padded(operation.channels) * target.operand_bytes();
+  return std::int64_t{row_bytes(program[operation.operands[0]].channels, operation.precision)} *
+         padded(operation.channels);
 }
 
-void plan_cache(MemoryPlan& plan, const Program& program, const Stage& stage, const Target& target,
-                int held) {
-  const int scratch_bytes = matrix_block_numbers * target.operand_bytes();
-  const int budget = target.architecture.shared_bytes / 8;
-  bool needs_scratch = false;
+void plan_cache(MemoryPlan& plan, const Program& program, const Stage& stage,
+                const Architecture& architecture, int held) {
+  const int budget = architecture.shared_bytes / 8;
+  int scratch_bytes = 0;
   for (const ValueId step : stage.steps) {
     const Operation& operation = program[step];
     const bool is_matrix = operation.kind == OpKind::transform;
     if (!is_matrix && operation.kind != OpKind::broadcast) continue;
+    const int matrix_bytes = matrix_block_numbers * operand_bytes(operation.precision);
     const std::int64_t bytes =
-        is_matrix ? block_bytes(program, step, target) : round_up(operation.channels * 4, 128);
-    const bool small = is_matrix ? bytes <= scratch_bytes && operation.channels <= held &&
+        is_matrix ? block_bytes(program, step) : round_up(operation.channels * 4, 128);
+    const bool small = is_matrix ? bytes <= matrix_bytes && operation.channels <= held &&
                                        program[operation.operands[0]].channels <= held
                                  : operation.channels <= max_cached_channels;
     if (small && plan.cache_bytes + bytes <= budget) {
       plan.cached[step] = plan.cache_bytes;
       plan.cache_bytes += static_cast<int>(bytes);
     } else if (is_matrix) {
-      needs_scratch = true;
+      scratch_bytes = std::max(scratch_bytes, matrix_bytes);
     }
   }
   plan.scratch_start = plan.cache_bytes;
-  if (needs_scratch) plan.cache_bytes += scratch_bytes;
+  plan.cache_bytes += scratch_bytes;
 }
 
 std::int64_t vector_bytes(const Program& program, const Stage& stage) {
@@ -62,24 +60,29 @@ std::int64_t vector_bytes(const Program& program, const Stage& stage) {
                                 : operation.bias.empty()           ? 0
                                                                    : 1;
     bytes += static_cast<std::int64_t>(vectors) * round_up(operation.channels * 4, 128);
+    // The scales, and the limit.
+    if (is_8_bit(operation.precision)) bytes += round_up(operation.channels * 4, 128) + 128;
   }
   return bytes;
 }
 
-void plan_pooled_product(MemoryPlan& plan, const Program& program, const Stage& stage,
-                         const Target& target, int held, int free_bytes) {
-  if (target.operand_bytes() != 2) return;
+void plan_pooled_product(MemoryPlan& plan, const Program& program, const Stage& stage, int held,
+                         int free_bytes) {
   std::int64_t largest = 0;
   for (const ValueId step : stage.steps) {
     if (!is_max_pool(program[step])) continue;
     const ValueId product = program[step].operands[0];
     const Operation& linear = program[product];
-    if (linear.kind != OpKind::linear || !is_private(program, stage, product)) continue;
+    if (linear.kind != OpKind::linear || operand_bytes(linear.precision) == 4 ||
+        !is_private(program, stage, product))
+      continue;
     const int depth = program[linear.operands[0]].channels;
-    const int tile_bytes = tile_rows * padded(depth) * target.operand_bytes();
+    const int tile_bytes = tile_rows * row_bytes(depth, linear.precision);
+    // So many tiles for each fetch of the weights keep it within the L2 cache's bandwidth.
+    const int wanted_pass_tiles = max_pass_tiles / operand_bytes(linear.precision);
     const int tiles =
         std::min(wanted_pass_tiles, free_bytes / tile_bytes / max_groups * max_groups);
-    const std::int64_t size = block_bytes(program, product, target);
+    const std::int64_t size = block_bytes(program, product);
     if (depth > held || linear.channels < tile_rows || tiles <= 0 || size <= largest) continue;
     largest = size;
     plan.pooled_product = step;
@@ -88,14 +91,13 @@ void plan_pooled_product(MemoryPlan& plan, const Program& program, const Stage& 
   }
 }
 
-void plan_weights(MemoryPlan& plan, const Program& program, const Stage& stage,
-                  const Target& target, int free_bytes) {
+void plan_weights(MemoryPlan& plan, const Program& program, const Stage& stage, int free_bytes) {
   std::vector<std::pair<std::int64_t, ValueId>> linears;
   std::int64_t total = 0;
   for (const ValueId step : stage.steps) {
     const bool pooled = plan.pooled_product && program[*plan.pooled_product].operands[0] == step;
     if (program[step].kind != OpKind::linear || pooled) continue;
-    linears.emplace_back(block_bytes(program, step, target), step);
+    linears.emplace_back(block_bytes(program, step), step);
     total += linears.back().first;
   }
   if (total <= free_bytes) return;
@@ -106,7 +108,9 @@ void plan_weights(MemoryPlan& plan, const Program& program, const Stage& stage,
   std::ranges::sort(linears);
   for (const auto& [bytes, linear] : linears) {
     left -= bytes;
-    if (left < 0) plan.streamed.insert(linear);
+    if (left >= 0) continue;
+    plan.streamed.insert(linear);
+    plan.streams_32_bits |= operand_bytes(program[linear].precision) == 4;
   }
 }
 
@@ -119,15 +123,16 @@ bool is_private(const Program& program, const Stage& stage, ValueId value) {
          !std::ranges::binary_search(stage.stores, value);
 }
 
-MemoryPlan plan_memory(const Program& program, const Stage& stage, const Target& target, int held) {
+MemoryPlan plan_memory(const Program& program, const Stage& stage, const Architecture& architecture,
+                       int held) {
   MemoryPlan plan;
-  plan_cache(plan, program, stage, target, held);
-  int free_bytes = target.architecture.shared_bytes - control_bytes - max_groups * plan.cache_bytes;
+  plan_cache(plan, program, stage, architecture, held);
+  int free_bytes = architecture.shared_bytes - control_bytes - max_groups * plan.cache_bytes;
   const std::int64_t vectors = vector_bytes(program, stage);
   plan.vectors_resident = vectors <= std::min(max_vector_bytes, free_bytes - min_ring_bytes);
   if (plan.vectors_resident) free_bytes -= static_cast<int>(vectors);
-  plan_pooled_product(plan, program, stage, target, held, free_bytes - min_ring_bytes);
-  plan_weights(plan, program, stage, target, free_bytes - plan.staging_bytes);
+  plan_pooled_product(plan, program, stage, held, free_bytes - min_ring_bytes);
+  plan_weights(plan, program, stage, free_bytes - plan.staging_bytes);
   return plan;
 }
 

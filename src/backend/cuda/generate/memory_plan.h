@@ -21,6 +21,7 @@ struct MemoryPlan {
 
   bool vectors_resident = false;  ///< Biases and the like.
   std::set<ValueId> streamed;     ///< The linears whose weights go through the ring.
+  bool streams_32_bits = false;
   int ring_slots = 0;
   int slot_bytes = 0;
 
@@ -30,7 +31,8 @@ struct MemoryPlan {
   int cache_bytes = 0;
 };
 
-MemoryPlan plan_memory(const Program& program, const Stage& stage, const Target& target, int held);
+MemoryPlan plan_memory(const Program& program, const Stage& stage, const Architecture& architecture,
+                       int held);
 
 /// Whether one step of the stage is all that needs `value`, so that it can absorb it.
 bool is_private(const Program& program, const Stage& stage, ValueId value);

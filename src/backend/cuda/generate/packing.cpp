@@ -5,9 +5,7 @@
 #include <cstring>
 #include <limits>
 
-#include "backend/cuda/generate/target.h"
 #include "base/fail.h"
-#include "pointmill/number_format.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -15,13 +13,13 @@ namespace {
 // Appends `count` numbers, which `put` then sets in any order.
 class WeightWriter {
  public:
-  WeightWriter(std::string& bytes, std::size_t count, const Operation& linear, Precision precision)
+  WeightWriter(std::string& bytes, std::size_t count, const Operation& linear)
       : weights_(linear.weights.span()),
         outputs_(linear.channels),
         inputs_(static_cast<int>(weights_.size() / linear.channels)),
-        precision_(precision) {
+        precision_(linear.precision) {
     const std::size_t start = bytes.size();
-    bytes.resize(start + count * operand_bytes(precision));
+    bytes.resize(start + count * operand_bytes(precision_));
     numbers_ = bytes.data() + start;
   }
 
@@ -32,13 +30,12 @@ class WeightWriter {
     const auto set = [&](auto code) {
       std::memcpy(numbers_ + place * sizeof code, &code, sizeof code);
     };
-    switch (precision_) {
-      case Precision::fp16:
-        return set(static_cast<std::uint16_t>(encode(NumberFormat::fp16, weight, Saturation::off)));
-      case Precision::bf16:
-        return set(static_cast<std::uint16_t>(encode(NumberFormat::bf16, weight, Saturation::off)));
-      case Precision::tf32: return set(encode(NumberFormat::tf32, weight, Saturation::off) << 13);
-      default: return set(weight);
+    if (precision_ == Precision::fp32) return set(weight);
+    const std::uint32_t code = encode(format_of(precision_), weight, Saturation::off);
+    switch (operand_bytes(precision_)) {
+      case 1: return set(static_cast<std::uint8_t>(code));
+      case 2: return set(static_cast<std::uint16_t>(code));
+      default: return set(code << 13);
     }
   }
 
@@ -52,13 +49,15 @@ class WeightWriter {
 
 }  // namespace
 
-void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs,
-                Precision precision) {
+void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs) {
+  const Precision precision = linear.precision;
   const int width = padded(outputs.count);
-  WeightWriter writer(bytes, static_cast<std::size_t>(padded(inputs.count)) * width, linear,
-                      precision);
+  WeightWriter writer(
+      bytes, static_cast<std::size_t>(padded_depth(inputs.count, operand_bytes(precision))) * width,
+      linear);
   const auto place = precision == Precision::fp32   ? fp32_place
                      : precision == Precision::tf32 ? tf32_place
+                     : is_8_bit(precision)          ? byte_place
                                                     : half_place;
   for (int n = 0; n < width; ++n) {
     for (int k = 0; k < inputs.count; ++k) {
@@ -67,17 +66,20 @@ void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range
   }
 }
 
-void pack_operands(std::string& bytes, const Operation& linear, int outputs, int depth,
-                   Precision precision) {
+void pack_operands(std::string& bytes, const Operation& linear, int outputs, int depth) {
   const int inputs = round_up(static_cast<int>(linear.weights.size() / linear.channels), depth);
-  WeightWriter writer(bytes, static_cast<std::size_t>(outputs) * inputs, linear, precision);
-  const int per_fetch = 16 / operand_bytes(precision);  // A lane fetches 16 bytes at once.
+  WeightWriter writer(bytes, static_cast<std::size_t>(outputs) * inputs, linear);
+  const int per_fetch = 16 / operand_bytes(linear.precision);  // A lane fetches 16 bytes at once.
   std::size_t place = 0;
   for (int output = 0; output < outputs; output += warp_rows) {
     // Counted as a Tile's registers are. A depth's worth of them is one operand.
     for (int first = 0; first < inputs / 2; first += per_fetch) {
       for (int lane = 0; lane < warp_threads; ++lane) {
-        for (int i = first; i < first + per_fetch; ++i) {
+        for (int own = first; own < first + per_fetch; ++own) {
+          // In 8 bits a word holds one row's numbers from two pairs of registers.
+          const int i = is_8_bit(linear.precision)
+                            ? own / 8 * 8 + own / 2 % 2 * 4 + own / 4 % 2 * 2 + own % 2
+                            : own;
           writer.put(place++, output + lane / 4 + i / 2 % 2 * 8, i / 4 * 8 + lane % 4 * 2 + i % 2);
         }
       }

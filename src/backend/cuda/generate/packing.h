@@ -3,10 +3,7 @@
 #include <span>
 #include <string>
 
-#include "backend/cuda/device/arguments.h"
-#include "base/arithmetic.h"
-#include "pointmill/options.h"
-#include "program/program.h"
+#include "backend/cuda/generate/formats.h"
 
 namespace pointmill::cuda {
 
@@ -22,13 +19,11 @@ struct Range {
 };
 
 /// Part of a linear as a block of weights, laid out as device/arguments.h says.
-void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs,
-                Precision precision);
+void pack_block(std::string& bytes, const Operation& linear, Range inputs, Range outputs);
 
 /// A linear as A operands of 16 outputs by `depth` inputs, for `fetch_operand`: all those of the
 /// first 16 outputs, then the next, up to `outputs`.
-void pack_operands(std::string& bytes, const Operation& linear, int outputs, int depth,
-                   Precision precision);
+void pack_operands(std::string& bytes, const Operation& linear, int outputs, int depth);
 
 template <typename Number>
 void pack_vector(std::string& bytes, std::span<const Number> numbers) {

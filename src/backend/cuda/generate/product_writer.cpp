@@ -7,62 +7,108 @@
 
 namespace pointmill::cuda {
 
+int layer_number(const Program& program, ValueId product) {
+  return static_cast<int>(
+      std::ranges::count_if(std::span(program.operations).first(product), is_product));
+}
+
+std::string ValueWriter::operand(ValueId product, const Slice& slice) {
+  const Operation& operation = program[product];
+  const ValueId value = operation.operands[0];
+  // Each 8-bit layer has a limit of its own.
+  const bool in_8_bits = is_8_bit(operation.precision);
+  return remember(
+      {value, in_8_bits ? std::to_string(product) : format_type(operation), slice}, [&] {
+        // The conversion does a ReLU for free.
+        const bool absorbs = program[value].kind == OpKind::unary &&
+                             program[value].unary == Unary::relu &&
+                             is_private(program, stage, value);
+        const std::string source = tile(absorbs ? program[value].operands[0] : value, slice);
+        const bool relu = absorbs || (in_8_bits && operation.never_negative);
+        if (in_8_bits) note_range(product, source, relu);
+        return code.define(row_bytes(slice.width, operation.precision) / 8,
+                           "to_operand<{}, {}>({})", format_type(operation), relu, source);
+      });
+}
+
+void ValueWriter::note_range(ValueId linear, const std::string& input, bool relu) {
+  code.line("own.guard.note(exceeds<{}>({}, {}), {});", relu, input,
+            constants.vector<float>(linear, 2, {&program[linear].input_limit, 1}),
+            layer_number(program, linear));
+}
+
 std::string ValueWriter::product(ValueId value, const Slice& outputs,
-                                 const std::function<std::string()>& write_start) {
+                                 const std::function<std::string()>& write_term) {
   const Operation& operation = program[value];
   const ValueId source = operation.operands[0];
+  const auto write_start = [&]() -> std::string {
+    const std::string term = write_term ? write_term() : "";
+    if (operation.bias.empty())
+      return write_term ? term : fmt::format("fill<{}>(0, 0)", outputs.width);
+    const std::string bias = vector(value, 0, operation.bias, outputs);
+    return write_term ? fmt::format("binary<function::add>({}, {})", term, bias) : bias;
+  };
   // The sums come last, so that they do not take registers while the operand is made.
   if (is_wide(source)) {
     hoist_narrow_parts(source);
   } else {
-    operand(source, whole(source));
+    operand(value, whole(source));
   }
-  std::string start = write_start ? write_start() : "";
-  if (!operation.bias.empty()) {
-    const std::string bias = vector(value, 0, operation.bias, outputs);
-    start = write_start ? fmt::format("binary<function::add>({}, {})", start, bias) : bias;
-  }
-  if (start.empty()) start = fmt::format("fill<{}>(0, 0)", outputs.width);
+  const bool in_8_bits = is_8_bit(operation.precision);
+  const std::string start =
+      in_8_bits ? fmt::format("Sums<{}, {}>()", format_type(operation), outputs.width)
+                : write_start();
   std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
   if (memory.cached.contains(value)) require_cached(value);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
-  if (is_wide(source)) code.line("settle<Format>({});", sums);
-  if (target.operand_bytes() != 2) return sums;
-  code.line("own.guard.watch({}, {});", sums, value);
+  if (is_wide(source)) code.line("settle<{}>({});", format_type(operation), sums);
+  if (operand_bytes(operation.precision) == 4) return sums;
+  if (!in_8_bits) code.line("own.guard.watch({}, {});", sums, layer_number(program, value));
   // The report's branch also stops the assembler from starting on the next layer's registers early,
   // which it does even where they then do not fit.
   if (memory.pooled_product) code.line("own.guard.report(batch, at.cloud[0]);");
-  return sums;
+  if (!in_8_bits) return sums;
+  const std::string addend = write_start();
+  return code.define(padded(outputs.width) / 2, "scale_sums({}, {}, {})", sums,
+                     vector(value, 1, operation.scales, outputs), addend);
 }
 
 int ValueWriter::block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const {
-  int numbers = padded(inputs.width) * padded(outputs.width);
-  if (memory.streamed.contains(value)) numbers = memory.slot_bytes / target.operand_bytes();
+  const Precision precision = program[value].precision;
+  const int bytes = operand_bytes(precision);
+  const int step = padded_depth(1, bytes);
+  int numbers = padded_depth(inputs.width, bytes) * padded(outputs.width);
+  if (memory.streamed.contains(value)) numbers = memory.slot_bytes / bytes;
   if (program[value].kind == OpKind::transform) numbers = matrix_block_numbers;
-  const int depth = numbers / padded(outputs.width) / channel_step * channel_step;
+  const int depth = numbers / padded(outputs.width) / step * step;
   // Each step of an FP32 product selects its registers from all those of the block.
-  const bool selects = target.precision == Precision::fp32 && !memory.cached.contains(value);
+  const bool selects = precision == Precision::fp32 && !memory.cached.contains(value);
   return selects ? std::min(depth, 64) : depth;
 }
 
 void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& inputs,
                            const Slice& outputs) {
   const Operation& operation = program[value];
-  const int products_before = products_;
-  const std::string x = operand(operation.operands[0], inputs);
-  // If a product makes each slice of the operand, its wait serves for this one too.
-  const bool overlaps = is_wide(operation.operands[0]) && products_ > products_before &&
-                        operation.kind == OpKind::linear;
-  ++products_;
+  const int bytes = operand_bytes(operation.precision);
+  const int awaited_before = awaited_products_;
+  const std::string x = operand(value, inputs);
+  // If a product on wgmma makes each slice of the operand, its wait serves for this one too. One
+  // in 32 bits does not wait, and could give up a slot that this one still reads.
+  const bool overlaps = is_wide(operation.operands[0]) && awaited_products_ > awaited_before &&
+                        operation.kind == OpKind::linear && !memory.streams_32_bits;
+  if (bytes < 4) ++awaited_products_;
   const int depth = block_depth(value, inputs, outputs);
   for (int first = 0; first < inputs.width; first += depth) {
     const Slice part{inputs.first + first, std::min(depth, inputs.width - first), inputs.loop};
     const bool more_follow = first + depth < inputs.width && operation.kind == OpKind::linear;
-    const char* mode = overlaps || more_follow ? "start_adding" : "add";
+    // 8-bit sums start from nothing, so the first product need not read them.
+    const bool sets = bytes == 1 && first == 0 && !is_wide(operation.operands[0]);
+    const char* mode = overlaps || more_follow ? (sets ? "start_setting" : "start_adding")
+                                               : (sets ? "set" : "add");
     if (memory.streamed.contains(value)) {
       constants.stream_block(value, part, outputs);
-      code.line("multiply_streamed<{}, {}, {}>({}, {}, own.weights);", first, padded(part.width),
-                mode, sums, x);
+      code.line("multiply_streamed<{}, {}, {}>({}, {}, own.weights);", first,
+                padded_depth(part.width, bytes), mode, sums, x);
       continue;
     }
     std::string block;
@@ -78,7 +124,8 @@ void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& 
       code.line("publish_cache();");
       block = fmt::format("own.cache + {}", memory.scratch_start);
     }
-    code.line("multiply<{}, {}, {}>({}, {}, {});", first, padded(part.width), mode, sums, x, block);
+    code.line("multiply<{}, {}, {}>({}, {}, {});", first, padded_depth(part.width, bytes), mode,
+              sums, x, block);
   }
 }
 
@@ -86,14 +133,16 @@ std::string ValueWriter::read_matrix(ValueId transform, const Slice& inputs, con
   const Operation& operation = program[transform];
   const ValueId matrix = operation.operands[1];
   return code.define(padded(inputs.width) * padded(outputs.width) / group_threads,
-                     "CloudMatrix<Format, {}, {}, {}, {}, {}>({}, at.cloud[0], {}, {})",
-                     padded(inputs.width), outputs.width, program[operation.operands[0]].channels,
-                     operation.channels, is_max_pool(program[matrix]), buffer({matrix}),
-                     inputs.start(), outputs.start());
+                     "CloudMatrix<{}, {}, {}, {}, {}, {}>({}, at.cloud[0], {}, {})",
+                     format_type(operation), padded(inputs.width), outputs.width,
+                     program[operation.operands[0]].channels, operation.channels,
+                     is_max_pool(program[matrix]), buffer({matrix}), inputs.start(),
+                     outputs.start());
 }
 
 void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int cache_offset) {
-  code.line("own.guard.note(!{}.write(own.cache + {}), {});", matrix, cache_offset, transform);
+  code.line("own.guard.note(!{}.write(own.cache + {}), {});", matrix, cache_offset,
+            layer_number(program, transform));
 }
 
 void ValueWriter::require_cached(ValueId value) {

@@ -28,6 +28,14 @@ std::string source_file(const char* header, const std::string& text) {
   return fmt::format("#include \"{}\"\nusing namespace pointmill::cuda;\n\n{}", header, text);
 }
 
+// Returns where it starts, or -1 if it is empty.
+int place_vector(std::string& bytes, std::span<const float> numbers) {
+  if (numbers.empty()) return -1;
+  const int start = align(bytes);
+  pack_vector(bytes, numbers);
+  return start;
+}
+
 void write_start(ValueWriter& writer, const Position& position) {
   for (const ValueId value : writer.stage.loads) {
     const Operation& operation = writer.program[value];
@@ -75,28 +83,29 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
   const ValueId source = linear.operands[0];
   const int depth = writer.program[source].channels;
   writer.code.line("Pooled::stage({}, own.slot, at, own.guard);",
-                   writer.operand(source, writer.whole(source)));
+                   writer.operand(product, writer.whole(source)));
   std::string& bytes = writer.constants.in_place();
   const int weights_start = align(bytes);
-  pack_operands(bytes, linear, round_up(linear.channels, tile_rows), padded(depth),
-                writer.target.precision);
-  const int bias_start = linear.bias.empty() ? -1 : align(bytes);
-  pack_vector(bytes, linear.bias.span());
+  pack_operands(bytes, linear, round_up(linear.channels, tile_rows),
+                padded_depth(depth, operand_bytes(linear.precision)));
+  const int bias_start = place_vector(bytes, linear.bias.span());
+  const int scales_start = place_vector(bytes, linear.scales.span());
   kernel.pooled_chunks = divide_up(linear.channels, tile_rows);
   if (writer.stage.stores.size() == 1) kernel.channel_blocks = kernel.pooled_chunks;
   return fmt::format(
-      "  using Pooled = PooledProduct<Format, {}, {}, {}, staging_start, {}, {}, {}>;\n", depth,
-      linear.channels, product, weights_start, bias_start, writer.buffer_index({pool}));
+      "  using Pooled = PooledProduct<{}, {}, {}, {}, staging_start, {}, {}, {}, {}>;\n",
+      format_type(linear), depth, linear.channels, layer_number(writer.program, product),
+      weights_start, bias_start, scales_start, writer.buffer_index({pool}));
 }
 
 }  // namespace
 
 Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
-                   const Target& target, Tiling tiling) {
+                   const Architecture& architecture, Tiling tiling) {
   const bool on_points = stage.rows == point_rows;
   Kernel kernel{on_points ? KernelKind::point_tiles : KernelKind::cloud_tiles};
-  const MemoryPlan memory = plan_memory(program, stage, target, tiling.held);
-  ValueWriter writer(program, stage, target, memory, tiling, position.settled);
+  const MemoryPlan memory = plan_memory(program, stage, architecture, tiling.held);
+  ValueWriter writer(program, stage, memory, tiling, position.settled);
   write_start(writer, position);
   for (const ValueId value : stage.stores) {
     if (value != memory.pooled_product) write_store(writer, value);
@@ -116,14 +125,14 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
 
   const int block_bytes = kernel.shared_bytes + max_groups * memory.cache_bytes;
   kernel.streams = memory.ring_slots > 0;
-  kernel.threads = kernel.streams && target.architecture.hopper ? group_threads : 0;
+  kernel.threads = kernel.streams && architecture.hopper ? group_threads : 0;
   const bool light = !kernel.streams && kernel.live_registers <= light_registers &&
-                     2 * block_bytes + 1024 <= target.architecture.shared_bytes;
+                     2 * block_bytes + 1024 <= architecture.shared_bytes;
   const std::string definition = fmt::format(
       "__constant__ const unsigned chunk_starts[] = {{{}}};\n\n"
       "struct Stage {{\n"
-      "  using Format = {};\n"
       "  using Tiles = {};\n"
+      "  static constexpr bool streams_32_bits = {};\n"
       "  static constexpr int resident_source = {}, resident_bytes = {};\n"
       "  static constexpr int staging_start = {}, pass_tiles = {};\n"
       "  static constexpr int ring_start = {}, ring_slots = {}, slot_bytes = {}, ring_chunks = "
@@ -134,10 +143,11 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
       "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
-      fmt::join(image.chunk_starts, ", "), target.format(), on_points ? "PointTiles" : "CloudTiles",
-      image.resident_source, image.resident_bytes, staging_start, memory.pass_tiles, ring_start,
-      memory.ring_slots, memory.slot_bytes, image.chunk_starts.size() - 1, kernel.shared_bytes,
-      memory.cache_bytes, pooled, kernel.buffers.size(), writer.code.text());
+      fmt::join(image.chunk_starts, ", "), on_points ? "PointTiles" : "CloudTiles",
+      memory.streams_32_bits, image.resident_source, image.resident_bytes, staging_start,
+      memory.pass_tiles, ring_start, memory.ring_slots, memory.slot_bytes,
+      image.chunk_starts.size() - 1, kernel.shared_bytes, memory.cache_bytes, pooled,
+      kernel.buffers.size(), writer.code.text());
   kernel.source =
       source_file("stage.cuh", definition + entry_point(max_groups * group_threads + kernel.threads,
                                                         light ? 2 : 1, kernel.buffers.size(),
@@ -145,19 +155,18 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
   return kernel;
 }
 
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position,
-                           Target target) {
-  // There is too little work here for TF32 to save anything.
-  if (target.precision == Precision::tf32) target.precision = Precision::fp32;
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position) {
   const ValueId value = stage.stores[0];
-  const Operation& linear = program[value];
+  Operation linear = program[value];
+  // There is too little work here for TF32 to save anything.
+  if (linear.precision == Precision::tf32) linear.precision = Precision::fp32;
   const int inputs = program[linear.operands[0]].channels;
   // Sixteen warps take a depth of 1024 at once, and their inputs fit in static shared memory.
   const int warps = std::min(divide_up(inputs, cloud_warp_depth), 16);
 
   // A tile one channel wide, at a channel of each thread's own, is a plain number.
   const MemoryPlan no_shared_memory;
-  ValueWriter writer(program, stage, target, no_shared_memory, {1, 1});
+  ValueWriter writer(program, stage, no_shared_memory, {1, 1});
   constexpr Slice own_channel{0, 1, 0};
   int handed = -1;
   if (position.handed) {
@@ -169,31 +178,35 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Pos
 
   std::string& bytes = writer.constants.in_place();
   const int weights_start = align(bytes);
-  pack_operands(bytes, linear, padded(linear.channels), cloud_warp_depth, target.precision);
-  const int bias_start = align(bytes);
+  pack_operands(bytes, linear, padded(linear.channels), cloud_warp_depth);
   std::vector<float> bias = linear.bias.copy();
   bias.resize(linear.channels);
-  pack_vector<float>(bytes, bias);
+  const int bias_start = place_vector(bytes, bias);
+  const int scales_start = place_vector(bytes, linear.scales.span());
+  const bool in_8_bits = is_8_bit(linear.precision);
+  const int limit_start = in_8_bits ? place_vector(bytes, {&linear.input_limit, 1}) : -1;
 
   Kernel kernel{KernelKind::cloud_linear, "", writer.constants.finish().bytes, writer.buffers};
   kernel.threads = warps * warp_threads;
   kernel.handed = position.handed;
   // With half of the registers, a block fits beside one of the kernel ahead.
-  const int blocks = target.operand_bytes() == 2 ? 2 : 1;
+  const int blocks = operand_bytes(linear.precision) < 4 ? 2 : 1;
   kernel.channel_blocks = divide_up(linear.channels, cloud_block_channels);
   const std::string definition = fmt::format(
       "struct Stage {{\n"
       "  using Format = {};\n"
       "  static constexpr int inputs = {}, outputs = {}, warps = {}, layer = {};\n"
       "  static constexpr int weights_start = {}, bias_start = {}, result = {};\n"
-      "  static constexpr bool is_output = {}, hands_over = {};\n"
+      "  static constexpr int scales_start = {}, limit_start = {};\n"
+      "  static constexpr bool never_negative = {}, is_output = {}, hands_over = {};\n"
       "  static constexpr int handed = {};\n"
       "  static POINTMILL_DEVICE float element(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, const Rows& at, unsigned c0, float handed_value) {{\n"
       "{}  }}\n}};\n\n",
-      target.format(), inputs, linear.channels, warps, value, weights_start, bias_start, result,
-      is_output(writer.program, value), position.hands_over, handed, kernel.buffers.size(),
-      writer.code.text());
+      format_type(linear), inputs, linear.channels, warps, layer_number(program, value),
+      weights_start, bias_start, result, scales_start, limit_start,
+      in_8_bits && linear.never_negative, is_output(writer.program, value), position.hands_over,
+      handed, kernel.buffers.size(), writer.code.text());
   kernel.source = source_file(
       "cloud_linear.cuh", definition + entry_point(kernel.threads, blocks, kernel.buffers.size(),
                                                    "run_cloud_linear<Stage>"));

@@ -19,11 +19,10 @@ struct Position {
 
 /// A stage as a kernel on tiles of rows.
 Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
-                   const Target& target, Tiling tiling);
+                   const Architecture& architecture, Tiling tiling);
 
 /// A stage that is one linear on clouds, with the elementwise work before it.
-Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position,
-                           Target target);
+Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Position& position);
 
 Kernel finish_sums_kernel(const Program& program, ValueId pool);
 Kernel plan_batch_kernel();

@@ -20,13 +20,11 @@ std::string literal(float value) {
 }  // namespace
 
 ValueWriter::ValueWriter(const Program& staged_program, const Stage& own_stage,
-                         const Target& own_target, const MemoryPlan& memory_plan, Tiling tiling,
-                         std::set<ValueId> settled)
+                         const MemoryPlan& memory_plan, Tiling tiling, std::set<ValueId> settled)
     : program(staged_program),
       stage(own_stage),
-      target(own_target),
       memory(memory_plan),
-      constants(program, target, memory.vectors_resident),
+      constants(program, memory.vectors_resident),
       tiling_(tiling),
       settled_(std::move(settled)),
       // A kernel without tiles waits before it asks for any value.
@@ -71,18 +69,7 @@ std::string ValueWriter::remember(const Key& key, const std::function<std::strin
 
 std::string ValueWriter::tile(ValueId value, const Slice& slice) {
   const Slice part = is_wide(value) ? slice : whole(value);
-  return remember({value, false, part}, [&] { return compute(value, part); });
-}
-
-std::string ValueWriter::operand(ValueId value, const Slice& slice) {
-  return remember({value, true, slice}, [&] {
-    // The conversion does a ReLU for free.
-    const bool relu = program[value].kind == OpKind::unary && program[value].unary == Unary::relu &&
-                      is_private(program, stage, value);
-    const std::string source = tile(relu ? program[value].operands[0] : value, slice);
-    return code.define(padded(slice.width) * target.operand_bytes() / 8,
-                       "to_operand<Format, {}>({})", relu, source);
-  });
+  return remember({value, "", part}, [&] { return compute(value, part); });
 }
 
 // What does not change from slice to slice is computed before the loop. Returns the values
@@ -99,7 +86,7 @@ std::vector<ValueId> ValueWriter::hoist_narrow_parts(ValueId value) {
       if (is_wide(source)) {
         pending.insert(source);
       } else if (is_product(operation)) {
-        operand(source, whole(source));
+        operand(next, whole(source));
       } else {
         tile(source, whole(source));
       }
@@ -151,7 +138,8 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
     case OpKind::broadcast:
       if (!memory.cached.contains(value)) return load(operation.operands[0], "at.cloud", slice);
       require_cached(value);
-      return code.define(registers(slice), "load_vector<{}>(own.cache + {}, {})", slice.width,
+      // A thread's two rows are the same.
+      return code.define(registers(slice) / 2, "load_vector<{}>(own.cache + {}, {})", slice.width,
                          memory.cached.at(value), slice.start());
     default: fail("operation '{}' was not lowered for the GPU", operation.name);
   }
@@ -186,6 +174,9 @@ std::string ValueWriter::affine(ValueId value, const Slice& slice) {
   if (!only_shifts) {
     scaled = fmt::format("binary<function::multiply>({}, {})", scaled,
                          vector(value, 1, operation.weights, slice));
+  }
+  if (!only_shifts && std::ranges::count(operation.bias, 0.0F) == operation.channels) {
+    return code.define(registers(slice), "{}", scaled);
   }
   return code.define(registers(slice), "binary<function::add>({}, {})", scaled,
                      vector(value, 0, operation.bias, slice));

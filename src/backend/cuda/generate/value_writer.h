@@ -15,6 +15,10 @@
 
 namespace pointmill::cuda {
 
+/// A product's number in the kernels' reports. Other operations come and go with a plan's scaling,
+/// so counting them would change the source of stages that the plan leaves alone.
+int layer_number(const Program& program, ValueId product);
+
 struct Tiling {
   int held;             ///< The widest value that is whole in registers.
   int slice;            ///< How much of a wider one is computed at a time.
@@ -25,17 +29,17 @@ struct Tiling {
 /// asked for, and once for each loop that it is asked for in.
 class ValueWriter {
  public:
-  ValueWriter(const Program& staged_program, const Stage& own_stage, const Target& own_target,
-              const MemoryPlan& memory_plan, Tiling tiling, std::set<ValueId> settled = {});
+  ValueWriter(const Program& staged_program, const Stage& own_stage, const MemoryPlan& memory_plan,
+              Tiling tiling, std::set<ValueId> settled = {});
 
   /// The name of a Tile with that slice of the value, or with all of it if it is narrow.
   std::string tile(ValueId value, const Slice& slice);
   /// Makes `expression` the Tile for that slice of the value.
   void provide(ValueId value, const Slice& slice, const std::string& expression) {
-    scopes_.back()[{value, false, slice}] = expression;
+    scopes_.back()[{value, "", slice}] = expression;
   }
-  /// Like `tile`, as a product's Operand.
-  std::string operand(ValueId value, const Slice& slice);
+  /// Like `tile`, for the input of a product, as its Operand.
+  std::string operand(ValueId product, const Slice& slice);
   /// Calls `write` for a narrow value, or for the slices of a wide one, in a loop.
   void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
   /// Refills the part of the group's cache that is settled, or the part that is not, if the tile
@@ -53,14 +57,13 @@ class ValueWriter {
 
   const Program& program;
   const Stage& stage;
-  const Target target;
   const MemoryPlan& memory;
   Code code;
   Constants constants;
   std::vector<Binding> buffers;
 
  private:
-  using Key = std::tuple<ValueId, bool, Slice>;  // The flag marks an Operand.
+  using Key = std::tuple<ValueId, std::string, Slice>;  // The text tells Operands from the Tile.
 
   // Values, in value_writer.cpp.
   bool is_wide(ValueId value) const {
@@ -79,9 +82,10 @@ class ValueWriter {
   std::string channel_reduce(ValueId value);
 
   // Products, in product_writer.cpp.
-  /// The sums begin as the Tile that `write_start` gives, or as zeros, plus the bias.
+  /// The product, plus its bias, plus the Tile that `write_term` gives, if it is set.
   std::string product(ValueId value, const Slice& outputs,
-                      const std::function<std::string()>& write_start);
+                      const std::function<std::string()>& write_term);
+  void note_range(ValueId linear, const std::string& input, bool relu);
   void multiply(ValueId value, const std::string& sums, const Slice& inputs, const Slice& outputs);
   int block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const;
   std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);
@@ -94,7 +98,7 @@ class ValueWriter {
   std::set<bool> refreshed_;
   std::vector<std::map<Key, std::string>> scopes_{1};
   int loops_ = 0;
-  int products_ = 0;
+  int awaited_products_ = 0;
   bool waited_ = false;
 };
 
