@@ -96,7 +96,7 @@ TEST(Simulate, AnOverflowIsNaN) {
 }
 
 TEST(Simulate, AGpuRefusesIt) {
-  EXPECT_THAT([] { cuda::plan(simulated(one_linear(Precision::bf16)), Precision::fp32, 0); },
+  EXPECT_THAT([] { cuda::plan(simulated(one_linear(Precision::bf16)), 0); },
               testing::ThrowsMessage<Error>(testing::HasSubstr("run it on the CPU")));
 }
 
