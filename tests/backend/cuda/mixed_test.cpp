@@ -105,6 +105,26 @@ TEST_P(Mixed, EveryInputRoundsAndSaturatesAsTheFormatSays) {
   }
 }
 
+TEST_P(Mixed, AnyMaxWithZeroMayComeBeforeAnUnsignedInput) {
+  RandomBuilder b;
+  std::vector<ValueId> outputs;
+  const ValueId points = b.points(16);
+  for (const ValueId x : {points, b.reduce(Reduction::max, points)}) {
+    const ValueId shared = b.unary(Unary::relu, x);
+    for (const ValueId input : {shared, shared, b.unary(Unary::relu, b.unary(Unary::relu, x)),
+                                b.unary(Unary::clip, x, 0, 6)}) {
+      Operation linear = lone_layer("points", int8, true, identity(16), 16, 100).operations.back();
+      linear.operands = {input};
+      linear.rows = b[x].rows;
+      outputs.push_back(b.append(linear));
+    }
+  }
+  const Program program = b.finish_with(outputs);
+  const OwnedBatch batch = whole_batch(program, {70, 1});
+  EXPECT_TRUE(run_on(DeviceKind::cuda, program, batch).outputs ==
+              run_on(DeviceKind::reference, program, batch).outputs);
+}
+
 TEST_P(Mixed, Int8SumsAreExactAtTheEndsOfTheRange) {
   RandomBuilder random;
   std::vector<float> weights = random.numbers(200UL * 70, -127, 127);

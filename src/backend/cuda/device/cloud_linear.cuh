@@ -25,7 +25,7 @@ struct alignas(16) CloudInputs {
       words[cloud][lane()] = Format::pack(low, high);
     } else {
       reinterpret_cast<unsigned short*>(words[cloud])[lane() / 8 * 8 + byte_in_16(lane() * 2) / 2] =
-          Format::template pack<Relu>(low, high);
+          Format::template pack<Relu>(unfolded(low), unfolded(high));
     }
   }
 

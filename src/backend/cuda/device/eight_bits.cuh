@@ -90,6 +90,17 @@ struct Uint8 : Integers<true> {
   POINTMILL_MMA_8_BITS("s32.u8.s8.s32", "+r")
 };
 
+/// The assembler of CUDA 13.0 folds a max with 0 into the conversion to Uint8, and makes an
+/// instruction that the card refuses. An addition in between stops that.
+POINTMILL_DEVICE float unfolded(float x) { return __fadd_rn(x, 0); }
+
+template <int Channels>
+POINTMILL_DEVICE Tile<Channels> unfolded(Tile<Channels> x) {
+#pragma unroll
+  for (int i = 0; i < x.size; ++i) x.v[i] = unfolded(x.v[i]);
+  return x;
+}
+
 /// Whether a number is past the limit of an 8-bit layer, or NaN.
 template <bool Relu>
 POINTMILL_DEVICE bool exceeds(float x, float limit) {

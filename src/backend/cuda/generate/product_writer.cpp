@@ -6,6 +6,14 @@
 #include "program/analysis.h"
 
 namespace pointmill::cuda {
+namespace {
+
+bool ends_in_a_sum(const Operation& operation) {
+  return is_product(operation) || operation.kind == OpKind::affine ||
+         (operation.kind == OpKind::binary && operation.binary == Binary::add);
+}
+
+}  // namespace
 
 int layer_number(const Program& program, ValueId product) {
   return static_cast<int>(
@@ -23,9 +31,12 @@ std::string ValueWriter::operand(ValueId product, const Slice& slice) {
         const bool absorbs = program[value].kind == OpKind::unary &&
                              program[value].unary == Unary::relu &&
                              is_private(program, stage, value);
-        const std::string source = tile(absorbs ? program[value].operands[0] : value, slice);
+        const ValueId made = absorbs ? program[value].operands[0] : value;
+        std::string source = tile(made, slice);
         const bool relu = absorbs || (in_8_bits && operation.never_negative);
         if (in_8_bits) note_range(product, source, relu);
+        if (in_8_bits && !ends_in_a_sum(program[made]))
+          source = fmt::format("unfolded({})", source);
         return code.define(row_bytes(slice.width, operation.precision) / 8,
                            "to_operand<{}, {}>({})", format_type(operation), relu, source);
       });
