@@ -10,19 +10,6 @@
 namespace pointmill::cli {
 namespace {
 
-struct NamedFile {
-  std::string name;
-  std::string file;
-};
-
-NamedFile split_input(const std::string& argument) {
-  const std::size_t sign = argument.find('=');
-  if (sign == 0 || sign == std::string::npos) {
-    throw UsageError(fmt::format("--input takes NAME=FILE.npy, not '{}'", argument));
-  }
-  return {argument.substr(0, sign), argument.substr(sign + 1)};
-}
-
 /// The engine sees flat values, and so cannot tell a transposed array from a right one.
 void check_channels(const Array<float>& array, const std::string& file, const Port& port) {
   const std::vector<std::int64_t>& shape = array.shape;
@@ -57,6 +44,14 @@ std::vector<std::int64_t> find_offset(const BatchArguments& arguments, const Arr
 }
 
 }  // namespace
+
+CalibrationData::Input split_input(const std::string& argument) {
+  const std::size_t sign = argument.find('=');
+  if (sign == 0 || sign == std::string::npos) {
+    throw UsageError(fmt::format("--input takes NAME=FILE.npy, not '{}'", argument));
+  }
+  return {argument.substr(0, sign), argument.substr(sign + 1)};
+}
 
 std::vector<std::string> files_of(const BatchArguments& arguments) {
   std::vector<std::string> files{arguments.points, arguments.offset};

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "pointmill/build.h"
 #include "pointmill/options.h"
 
 namespace pointmill::cli {
@@ -56,10 +57,23 @@ struct BenchArguments {
   bool no_stages = false;
 };
 
+struct BuildArguments {
+  std::string model;
+  BuildOptions options;
+  std::string output;
+  std::string save_plan;
+};
+
+/// Reads NAME=FILE.
+CalibrationData::Input split_input(const std::string& argument);
+/// Reads PATTERN=PRECISION.
+Pin parse_pin(const std::string& text);
+
 void label(const LabelArguments& arguments, const SharedFlags& flags);
 void eval(const EvalArguments& arguments, const SharedFlags& flags);
 void run(const RunArguments& arguments, const SharedFlags& flags);
 void bench(const BenchArguments& arguments, const SharedFlags& flags);
+void build(const BuildArguments& arguments, const SharedFlags& flags);
 void inspect(const std::string& file, const SharedFlags& flags);
 
 }  // namespace pointmill::cli

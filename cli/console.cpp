@@ -22,11 +22,15 @@ void tell_each(std::string_view kind, const std::vector<std::string>& texts) {
   for (const std::string& text : texts) tell(kind, text);
 }
 
-Engine load_engine(const std::string& model, const EngineOptions& options) {
-  Engine engine = Engine::load(model, options);
+void tell_device(const Engine& engine) {
   tell("device", fmt::format("{} ({}), {}", to_string(engine.device()), engine.hardware(),
                              to_string(engine.precision())));
   tell_each("note", engine.notes());
+}
+
+Engine load_engine(const std::string& model, const EngineOptions& options) {
+  Engine engine = Engine::load(model, options);
+  tell_device(engine);
   return engine;
 }
 

@@ -13,7 +13,9 @@ namespace pointmill::cli {
 void tell(std::string_view kind, std::string_view text) noexcept;
 void tell_each(std::string_view kind, const std::vector<std::string>& texts);
 
-/// Loads a model, and says which device it took and why.
+/// Says which device an engine took and why.
+void tell_device(const Engine& engine);
+/// Loads a model, and says that.
 Engine load_engine(const std::string& model, const EngineOptions& options);
 
 /// Shows on standard error once the work has lasted a while: a bar on a terminal, which is gone

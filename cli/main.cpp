@@ -35,13 +35,19 @@ CLI::Option* add_parsed(CLI::App& command, const std::string& name, const std::s
 
 /// CLI11's own conversion reads 010 as eight, and lets -1 wrap around.
 template <typename Number>
+Number parse_number(const std::string& text, Number lowest, Number highest) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc() && *end == '\0' && value >= lowest && value <= highest) return value;
+  throw Error(fmt::format("'{}' is not a {}number from {} to {}", text,
+                          std::is_integral_v<Number> ? "whole " : "", lowest, highest));
+}
+
+template <typename Number>
 void add_number(CLI::App& command, const std::string& name, Number& value, Number lowest,
                 Number highest, const std::string& help) {
   const auto read = [=, &value](const std::string& text) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-    if (error == std::errc() && *end == '\0' && value >= lowest && value <= highest) return;
-    throw Error(fmt::format("'{}' is not a {}number from {} to {}", text,
-                            std::is_integral_v<Number> ? "whole " : "", lowest, highest));
+    value = parse_number(text, lowest, highest);
   };
   add_parsed(command, name, fmt::format("{} (default: {})", help, value), read)->type_name("N");
 }
@@ -131,6 +137,79 @@ void add_bench(CLI::App& app, BenchArguments& arguments, SharedFlags& flags) {
   command.callback([&] { bench(arguments, flags); });
 }
 
+/// A number that has no default, and means nothing without `needed`.
+template <typename Number, typename Target>
+void add_setting(CLI::App& command, const std::string& name, Target& value, Number lowest,
+                 Number highest, const std::string& help, CLI::Option* needed) {
+  const auto read = [=, &value](const std::string& text) {
+    value = parse_number(text, lowest, highest);
+  };
+  add_parsed(command, name, help, read)->type_name("N")->needs(needed);
+}
+
+/// The same as `add_parsed`, for an option that may be repeated.
+CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std::string& help,
+                          const std::function<void(const std::string&)>& read) {
+  return add_parsed(command, name, help, read)->trigger_on_parse();
+}
+
+/// Returns the option for the data.
+CLI::Option* add_search(CLI::App& command, BuildOptions& options) {
+  CalibrationData& data = options.data;
+  const auto take_files = [&](const std::vector<std::string>& files) {
+    data.files.assign(files.begin(), files.end());
+  };
+  CLI::Option* calibrate = command.add_option_function<std::vector<std::string>>(
+      "--calibrate", take_files, "Scans, NPY arrays of features, or folders of them");
+  add_parsed(command, "--offset", "NPY: each cloud's end, for a single array",
+             [&](const std::string& text) { data.offset = text; })
+      ->type_name("FILE")
+      ->needs(calibrate);
+  add_repeated(command, "--input", "Another input of the model, for a single array",
+               [&](const std::string& text) { data.inputs.push_back(split_input(text)); })
+      ->type_name("NAME=FILE")
+      ->needs(calibrate);
+  command.add_option("--recipe", options.recipe, "A preset, such as s3dis, or a JSON file")
+      ->type_name("NAME_OR_FILE");
+  Budget& budget = options.budget;
+  add_setting(command, "--min-agreement", budget.min_agreement, 0.0, 100.0,
+              "Percent of labels that must equal FP32's (default for classes: 99.5)", calibrate);
+  add_setting(command, "--max-accuracy-drop", budget.max_accuracy_drop, 0.0, 100.0,
+              "Points of accuracy that may be lost on labelled scans", calibrate);
+  add_setting(command, "--max-error", budget.max_error, 0.0, 1.0,
+              "Relative error of each output (default for regression: 0.01)", calibrate);
+  return calibrate->type_name("DATA");
+}
+
+void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
+  constexpr std::int64_t most = 1 << 25;
+  CLI::App& command =
+      add_command(app, "build", "Choose each layer's precision, and write an engine", flags);
+  BuildOptions& options = arguments.options;
+  command.add_option("MODEL", arguments.model, "An ONNX file, or a folder with one")->required();
+  command.add_option("-o,--output", arguments.output, "The engine file")
+      ->type_name("FILE")
+      ->required();
+  CLI::Option* calibrate = add_search(command, options);
+  add_parsed(command, "--method", "max (default), percentile, mse or entropy",
+             [&](const std::string& text) { options.method = parse_calibration_method(text); })
+      ->needs(calibrate);
+  add_setting<std::int64_t>(command, "--points", options.points, 1, most,
+                            "Points in a cloud that is timed (default: as in the data)", calibrate);
+  add_setting<std::int64_t>(command, "--clouds", options.clouds, 1, most,
+                            "Clouds in a call that is timed (default: enough to fill the device)",
+                            calibrate);
+  add_repeated(command, "--pin", "Fixes the precision of layers by name; * and ? are wild",
+               [&](const std::string& text) { options.pins.push_back(parse_pin(text)); })
+      ->type_name("PATTERN=PRECISION");
+  add_parsed(command, "--plan", "A saved plan to follow", [&](const std::string& text) {
+    options.plan = text;
+  })->type_name("FILE");
+  command.add_option("--save-plan", arguments.save_plan, "Also writes the plan, as JSON")
+      ->type_name("FILE");
+  command.callback([&] { build(arguments, flags); });
+}
+
 void add_inspect(CLI::App& app, std::string& file, SharedFlags& flags) {
   CLI::App& command = add_command(app, "inspect", "Describe a scan or a model", flags);
   command.add_option("FILE", file, "A scan or a model")->required();
@@ -146,13 +225,15 @@ void dispatch(int count, char** words) {
   EvalArguments eval_arguments;
   RunArguments run_arguments;
   BenchArguments bench_arguments;
+  BuildArguments build_arguments;
   std::string inspected;
   add_label(app, label_arguments, flags);
   add_eval(app, eval_arguments, flags);
   add_run(app, run_arguments, flags);
   add_bench(app, bench_arguments, flags);
+  add_build(app, build_arguments, flags);
   add_inspect(app, inspected, flags);
-  const std::string advice = "name a command: label, eval, run, bench or inspect";
+  const std::string advice = "name a command: label, eval, run, bench, build or inspect";
   try {
     app.parse(count, words);
     if (app.get_subcommands().empty()) throw UsageError(advice);

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "pointmill/array.h"
+#include "pointmill/label.h"
 
 namespace pointmill::cli {
 namespace {
@@ -35,15 +36,26 @@ class HeldSignals {
   std::array<void (*)(int), signals.size()> previous_{};
 };
 
+bool is_data(const std::filesystem::path& file) {
+  return file.extension() == ".onnx" || is_label_format(file);
+}
+
+void check_differs(const std::filesystem::path& output, const std::filesystem::path& input) {
+  if (std::error_code missing; !std::filesystem::equivalent(output, input, missing)) return;
+  throw Error(fmt::format("the output '{}' would overwrite the input '{}'; choose another -o",
+                          output.string(), input.string()));
+}
+
 }  // namespace
 
 void check_output(const std::filesystem::path& output, const std::vector<std::string>& inputs) {
   std::error_code missing;
   if (std::filesystem::is_regular_file(output, missing)) {
     for (const std::string& input : inputs) {
-      if (!std::filesystem::equivalent(output, input, missing)) continue;
-      throw Error(fmt::format("the output '{}' would overwrite the input '{}'; choose another -o",
-                              output.string(), input));
+      check_differs(output, input);
+      for (const auto& entry : std::filesystem::directory_iterator(input, missing)) {
+        if (is_data(entry.path())) check_differs(output, entry.path());
+      }
     }
   }
   check_writable(output);

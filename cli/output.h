@@ -7,7 +7,8 @@
 
 namespace pointmill::cli {
 
-/// Throws unless `output` can be written, and is none of `inputs` under any name.
+/// Throws unless `output` can be written, and is none of `inputs` under any name. A folder stands
+/// for the models, scans and arrays in it.
 void check_output(const std::filesystem::path& output, const std::vector<std::string>& inputs);
 
 /// Holds back Ctrl-C and its kin until `write` has finished or cleaned up.

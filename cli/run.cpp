@@ -16,11 +16,6 @@ namespace pointmill::cli {
 void run(const RunArguments& arguments, const SharedFlags& flags) {
   std::vector<std::string> files = files_of(arguments.batch);
   files.push_back(arguments.model);
-  if (std::filesystem::is_directory(arguments.model)) {
-    for (const auto& entry : std::filesystem::directory_iterator(arguments.model)) {
-      if (entry.path().extension() == ".onnx") files.push_back(entry.path().string());
-    }
-  }
   check_output(arguments.output, files);
   const BatchFiles batch(arguments.batch);
   const Engine engine = load_engine(arguments.model, flags.engine);

@@ -9,6 +9,7 @@
 #include "pointmill/array.h"
 #include "program/analysis.h"
 #include "scan/labeller.h"
+#include "scan/recipe_fit.h"
 
 namespace pointmill {
 namespace {
@@ -16,24 +17,6 @@ namespace {
 // A GPU needs large batches to be busy. On a CPU, smaller ones keep the progress bar moving.
 constexpr std::int64_t gpu_batch_rows = 1 << 20;
 constexpr std::int64_t cpu_batch_rows = 1 << 17;
-
-void check_fit(const Engine& engine, const RecipeData& recipe) {
-  const Port& input = engine.inputs().front();
-  const Port& output = engine.outputs().front();
-  if (engine.inputs().size() > 1) {
-    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
-         engine.inputs()[1].name);
-  }
-  if (!output.per_point) {
-    fail("the model's output '{}' has a row for each cloud, so it cannot label points; use run",
-         output.name);
-  }
-  if (input.channels != std::ssize(recipe.features) ||
-      output.channels != std::ssize(recipe.classes)) {
-    fail("the recipe '{}' has {} features and {} classes, but the model has {} and {}", recipe.name,
-         recipe.features.size(), recipe.classes.size(), input.channels, output.channels);
-  }
-}
 
 std::string extension_of(const std::filesystem::path& path) {
   return lower_case(path.extension().string());
@@ -64,7 +47,7 @@ PreparedScan::PreparedScan(const Recipe& recipe, const Scan& scan, int threads) 
 
 Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOptions& options) {
   const TiledScan& tiled = detail::ScanAccess::data(scan).tiled;
-  check_fit(engine, tiled.recipe());
+  check_fit(detail::Access::state(engine).program, tiled.recipe());
   const detail::EngineState& state = detail::Access::state(engine);
   Context context(engine);
   const Network network{
@@ -91,7 +74,7 @@ Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOpt
 
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
                   const LabelOptions& options) {
-  check_fit(engine, detail::ScanAccess::data(recipe));
+  check_fit(detail::Access::state(engine).program, detail::ScanAccess::data(recipe));
   return label_scan(engine, PreparedScan(recipe, scan, detail::Access::state(engine).threads),
                     options);
 }

@@ -22,8 +22,11 @@ Comparison compare(const Program& program, const Samples& samples, const Outputs
                    const Outputs& fp32, bool classes);
 
 enum class Margins { ignored, counted };
-/// A value that is not finite breaks any budget.
-bool meets(const Comparison& comparison, const Budget& budget, Margins margins);
+/// Of the limit that is nearest to breaking. A value that is not finite breaks any.
+double share_spent(const Comparison& comparison, const Budget& budget, Margins margins);
+inline bool meets(const Comparison& comparison, const Budget& budget, Margins margins) {
+  return share_spent(comparison, budget, margins) <= 1;
+}
 
 /// Checks the limits, and sets the default if there is none.
 Budget resolve_budget(Budget budget, bool classes);

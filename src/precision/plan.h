@@ -14,9 +14,9 @@ namespace pointmill {
 struct Calibration {
   std::vector<float> range;  ///< For each channel; 0 for a dead one. Empty if not calibrated.
   std::vector<float> mean;
-  // How the channels vary together. Both may be empty.
-  std::vector<float> deviation;
-  std::vector<float> factors;  ///< [channels, rank]. Times its transpose, near the correlations.
+  // The covariance is near factors * transpose(factors) + diagonal(rest^2). Both may be empty.
+  std::vector<float> factors;  ///< [channels, rank]
+  std::vector<float> rest;
 };
 
 struct PlannedLayer {

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "precision/plan.h"
-#include "program/stages.h"
+#include "precision/race.h"
 
 namespace pointmill {
-
-/// Stands in for the clock, in tests: the microseconds of one stage.
-using StageTimer = std::function<double(const Program& program, const Stage& stage)>;
 
 struct SearchOptions {
   EngineOptions engine;  ///< As in `BuildOptions`. The device is resolved.
@@ -23,12 +19,18 @@ struct SearchOptions {
   std::optional<bool> whole_stages;
 };
 
+/// Throws what `search_plan` would for options that no data can make right.
+void check_search(const SearchOptions& options);
+
 struct Found {
   Plan plan;  ///< Every layer has a precision and a reason.
   std::vector<LayerReport> layers;
   SearchReport report;
   std::vector<std::string> notes;
 };
+
+/// With nothing measured.
+std::vector<LayerReport> report_layers(const Plan& plan);
 
 /// The fastest plan found that meets the budget on `held_out`, with the device's own kernels.
 /// `plan` is calibrated, and its layers that have a precision keep it. Throws if those alone break

@@ -1,0 +1,165 @@
+#include "pointmill/build.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "commands.h"
+#include "console.h"
+#include "json.h"
+#include "output.h"
+
+namespace pointmill::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_outputs(const BuildArguments& arguments) {
+  const BuildOptions& options = arguments.options;
+  std::vector<std::string> inputs{arguments.model, options.recipe, options.plan,
+                                  options.data.offset};
+  inputs.insert(inputs.end(), options.data.files.begin(), options.data.files.end());
+  for (const CalibrationData::Input& input : options.data.inputs) inputs.push_back(input.file);
+  check_output(arguments.output, inputs);
+  if (arguments.save_plan.empty()) return;
+  check_output(arguments.save_plan, inputs);
+  if (fs::weakly_canonical(fs::absolute(arguments.save_plan)) ==
+      fs::weakly_canonical(fs::absolute(arguments.output))) {
+    throw UsageError("-o and --save-plan name the same file");
+  }
+}
+
+/// A name from a model must not move the cursor.
+std::string printable(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char byte) { return byte < ' ' || byte == 127; }, '?');
+  return name;
+}
+
+std::string error_cell(const LayerReport& layer, bool labels) {
+  if (!layer.alone) return "-";
+  return labels ? fmt::format("{:.3f}%", 100 - layer.alone->agreement->value)
+                : fmt::format("{:.1e}", layer.alone->error.value);
+}
+
+void print_layers(const Built& built) {
+  const bool labels = built.search && !built.search->budget.max_error;
+  std::size_t width = std::string_view("node").size();
+  for (const LayerReport& layer : built.layers) width = std::max(width, layer.node.size());
+  const auto print_row = [&](const auto&... cells) {
+    fmt::print("{1:<{0}}  {2:<7}{3:>13}  {4:<6}{5:>9}{6:>10}  {7}\n", width, cells...);
+  };
+  print_row("node", "rows", "size", "format", "error", "µs", "reason");
+  for (const LayerReport& layer : built.layers) {
+    print_row(printable(layer.node), layer.per_point ? "points" : "clouds",
+              fmt::format("{} to {}", layer.inputs, layer.outputs), to_string(layer.precision),
+              error_cell(layer, labels),
+              layer.microseconds ? fmt::format("{:.1f}", *layer.microseconds) : "-", layer.reason);
+  }
+  if (!built.search) return;
+  fmt::print("Error is {} with that layer alone in its format.\n",
+             labels ? "the share of labels that change" : "the relative error of the outputs");
+}
+
+void print_search(const SearchReport& search) {
+  fmt::print("\nAgainst fp32, on {} clouds kept out of the {} for calibration:\n",
+             search.held_out_clouds, search.calibration_clouds);
+  const auto print_figure = [](const char* title, const std::optional<Estimate>& found, int digits,
+                               const std::optional<double>& limit) {
+    if (!found) return;
+    fmt::print("  {:<16}{:>9.{}f}  margin {:.{}f}{}\n", title, found->value, digits, found->margin,
+               digits, limit ? fmt::format("  budget {}", *limit) : "");
+  };
+  print_figure("agreement, %", search.fidelity.agreement, 3, search.budget.min_agreement);
+  print_figure("accuracy drop", search.fidelity.accuracy_drop, 3, search.budget.max_accuracy_drop);
+  print_figure("relative error", search.fidelity.error, 5, search.budget.max_error);
+  fmt::print("{} x {} points take {:.1f} µs, against {:.1f} in {}: {:.2f} times as fast.\n",
+             search.clouds, search.points, search.microseconds, search.plain_microseconds,
+             to_string(search.plain_precision), search.plain_microseconds / search.microseconds);
+}
+
+Json optional_json(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
+Json fidelity_json(const Fidelity& fidelity) {
+  const auto estimate = [](const std::optional<Estimate>& found) {
+    return found ? Json::object({{"value", found->value}, {"margin", found->margin}}) : Json();
+  };
+  return Json::object({{"agreement", estimate(fidelity.agreement)},
+                       {"accuracy_drop", estimate(fidelity.accuracy_drop)},
+                       {"error", estimate(fidelity.error)}});
+}
+
+Json layer_json(const LayerReport& layer) {
+  return Json::object({{"node", layer.node},
+                       {"rows", std::string(layer.per_point ? "points" : "clouds")},
+                       {"inputs", layer.inputs},
+                       {"outputs", layer.outputs},
+                       {"precision", to_string(layer.precision)},
+                       {"alone", layer.alone ? fidelity_json(*layer.alone) : Json()},
+                       {"microseconds", optional_json(layer.microseconds)},
+                       {"reason", layer.reason}});
+}
+
+Json search_json(const SearchReport& search) {
+  const Json budget =
+      Json::object({{"min_agreement", optional_json(search.budget.min_agreement)},
+                    {"max_accuracy_drop", optional_json(search.budget.max_accuracy_drop)},
+                    {"max_error", optional_json(search.budget.max_error)}});
+  return Json::object({{"budget", budget},
+                       {"held_out", fidelity_json(search.fidelity)},
+                       {"calibration_clouds", search.calibration_clouds},
+                       {"held_out_clouds", search.held_out_clouds},
+                       {"points", search.points},
+                       {"clouds", search.clouds},
+                       {"microseconds", search.microseconds},
+                       {"plain_precision", to_string(search.plain_precision)},
+                       {"plain_microseconds", search.plain_microseconds}});
+}
+
+Built build_with_bar(const BuildArguments& arguments, const SharedFlags& flags) {
+  ProgressBar bar("searching");
+  BuildOptions options = arguments.options;
+  options.engine = flags.engine;
+  options.progress = [&](double fraction) { bar.show(fraction); };
+  return pointmill::build(arguments.model, options);
+}
+
+}  // namespace
+
+Pin parse_pin(const std::string& text) {
+  const std::size_t sign = text.rfind('=');
+  if (sign == std::string::npos) {
+    throw Error(fmt::format("'{}' is not PATTERN=PRECISION, such as '*/conv1/*=fp16'", text));
+  }
+  return {text.substr(0, sign), parse_precision(text.substr(sign + 1))};
+}
+
+void build(const BuildArguments& arguments, const SharedFlags& flags) {
+  check_outputs(arguments);
+  const Built built = build_with_bar(arguments, flags);
+  tell_device(built.engine);
+  tell_each("note", built.notes);
+  without_interruption([&] {
+    built.engine.save(arguments.output);
+    tell("wrote", arguments.output);
+    if (arguments.save_plan.empty()) return;
+    save_plan(arguments.save_plan, built);
+    tell("wrote", arguments.save_plan);
+  });
+  if (!flags.json) {
+    print_layers(built);
+    if (built.search) print_search(*built.search);
+    return;
+  }
+  Json::object({{"output", arguments.output},
+                {"device", to_string(built.engine.device())},
+                {"hardware", built.engine.hardware()},
+                {"precision", to_string(built.engine.precision())},
+                {"layers", Json::array(built.layers, layer_json)},
+                {"search", built.search ? search_json(*built.search) : Json()},
+                {"notes", built.notes}})
+      .print();
+}
+
+}  // namespace pointmill::cli

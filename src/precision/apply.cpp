@@ -1,0 +1,89 @@
+#include "precision/apply.h"
+
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "base/fail.h"
+#include "precision/fold_scale.h"
+#include "precision/quantize_linear.h"
+#include "program/precision.h"
+#include "program/rewrite.h"
+
+namespace pointmill {
+namespace {
+
+void check_8_bits(const PlannedLayer& layer, const Operation& product) {
+  const std::string precision = to_string(layer.precision);
+  if (!layer.is_linear) {
+    fail("layer '{}' multiplies by a matrix of each cloud, which cannot be {}; give it 16 bits",
+         layer.node, precision);
+  }
+  if (layer.calibration.range.empty()) {
+    fail("layer '{}' cannot be {} without calibration; give data with --calibrate", layer.node,
+         precision);
+  }
+  if (!std::ranges::all_of(product.weights, [](float weight) { return std::isfinite(weight); })) {
+    fail("layer '{}' has a weight that is not finite, so it cannot be {}", layer.node, precision);
+  }
+}
+
+// A linear that is one term of a split sum has no bias. Its correction joins that of the other
+// term, which saves an addition for each of its values.
+void move_bias_to_other_term(Program& program, const std::vector<int>& uses, ValueId linear) {
+  const auto sum = std::ranges::find_if(program.operations, [&](const Operation& operation) {
+    return operation.kind == OpKind::binary && operation.binary == Binary::add &&
+           std::ranges::count(operation.operands, linear) > 0;
+  });
+  if (uses[linear] != 1 || sum == program.operations.end()) return;
+  ValueId other = sum->operands[sum->operands[0] == linear ? 1 : 0];
+  if (uses[other] == 1 && program[other].kind == OpKind::broadcast) {
+    other = program[other].operands[0];
+  }
+  Operation& term = program.operations[other];
+  Numbers& correction = program.operations[linear].bias;
+  if (uses[other] != 1 || term.kind != OpKind::linear || term.bias.size() != correction.size()) {
+    return;
+  }
+  std::vector<float> bias = term.bias.copy();
+  for (std::size_t n = 0; n < bias.size(); ++n) bias[n] += correction[n];
+  term.bias = std::move(bias);
+  correction = {};
+}
+
+}  // namespace
+
+Program apply_plan(const Program& program, const Plan& plan, const Quantization& options) {
+  Program planned = program;
+  const std::vector<ValueId> products = products_of(program);
+  const std::vector<int> uses = count_uses(program);
+  const std::vector<bool> never_negative = find_never_negative(program);
+  std::map<ValueId, std::vector<double>> unfolded;
+  // In order, so that a layer's weights are rounded before a later layer's factors reach it.
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    Operation& product = planned.operations[products[layer]];
+    product.precision = plan[layer].precision;
+    if (!is_8_bit(product.precision)) continue;
+    check_8_bits(plan[layer], product);
+    product.never_negative = never_negative[product.operands[0]];
+    std::vector<double> factors = quantize_linear(product, plan[layer].calibration, options);
+    if (program[products[layer]].bias.empty()) {
+      move_bias_to_other_term(planned, uses, products[layer]);
+    }
+    if (!fold_scale(planned, uses, product.operands[0], factors)) {
+      unfolded[products[layer]] = std::move(factors);
+    }
+  }
+
+  ValueId position = 0;
+  const auto scale_input = [&](Rewriter& builder, Operation operation) -> Replacement {
+    const auto found = unfolded.find(position++);
+    if (found == unfolded.end()) return {};
+    operation.operands[0] = builder.affine(operation.operands[0], to_numbers(found->second),
+                                           std::vector<float>(found->second.size()));
+    return builder.append(std::move(operation));
+  };
+  return rewrite(planned, scale_input).program;
+}
+
+}  // namespace pointmill

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "pointmill/engine.h"
+#include "precision/plan.h"
+
+namespace pointmill {
+
+/// A precision for each layer of a plan.
+using Choice = std::vector<Precision>;
+
+/// Makes the programs and engines of one calibrated plan under any choice.
+class Candidates {
+ public:
+  /// The program must outlive it.
+  Candidates(const Program& program, Plan plan, const EngineOptions& options);
+
+  const Program& program() const { return program_; }
+  const Plan& plan() const { return plan_; }
+  const EngineOptions& options() const { return options_; }
+
+  Program apply(const Choice& choice) const;
+  /// Does on all cores what `compile` would do for each of these alone.
+  void prepare(const std::vector<Choice>& choices);
+  Engine compile(const Choice& choice);
+
+ private:
+  const Program& program_;
+  Plan plan_;
+  EngineOptions options_;
+  std::map<Choice, Program> prepared_;
+};
+
+/// The precisions that a resolved device has kernels for.
+std::vector<Precision> precisions_of(Device device);
+
+}  // namespace pointmill

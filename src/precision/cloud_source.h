@@ -1,0 +1,48 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/thread_pool.h"
+#include "pointmill/build.h"
+#include "precision/samples.h"
+#include "recipe/recipe.h"
+
+namespace pointmill {
+
+/// The clouds of one mapped file, which are read one at a time.
+class CloudSource {
+ public:
+  /// Consecutive clouds.
+  struct Run {
+    std::int64_t first = 0;
+    std::int64_t count = 0;
+  };
+
+  virtual ~CloudSource() = default;
+
+  virtual std::int64_t clouds() const = 0;
+  virtual std::int64_t mean_size() const = 0;
+  /// About two thirds and one third of the clouds, with no point in common. One may be empty.
+  virtual std::array<Run, 2> split() const = 0;
+  /// Adds the finite points of a cloud, if it has any. An array's are thinned to `most_points`.
+  virtual void append(std::int64_t cloud, std::int64_t most_points, Samples& samples) = 0;
+  /// What was skipped or assumed so far.
+  virtual std::vector<std::string> notes() const = 0;
+};
+
+/// The recipe must fit the model. It and the pool must outlive the source.
+std::unique_ptr<CloudSource> open_scan(const std::filesystem::path& file, const RecipeData& recipe,
+                                       ThreadPool& pool);
+
+/// Its offset and other inputs are those of `data`.
+std::unique_ptr<CloudSource> open_array(const std::filesystem::path& file,
+                                        const CalibrationData& data, const Program& program);
+
+/// Empty if the file is not a plain NPY array.
+std::vector<std::int64_t> array_shape(const std::filesystem::path& file);
+
+}  // namespace pointmill

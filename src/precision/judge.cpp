@@ -1,0 +1,105 @@
+#include "precision/judge.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "engine/call.h"
+#include "program/precision.h"
+#include "program/simulate.h"
+
+namespace pointmill {
+namespace {
+
+constexpr std::int64_t probe_points = 1 << 16;
+// Above any real harm, and finite in a sum.
+constexpr double ruinous = 1e30;
+
+bool is_coarse(Precision precision) { return is_8_bit(precision) || precision == Precision::bf16; }
+
+}  // namespace
+
+Judge::Judge(Candidates& candidates, const Samples& held_out, const Budget& budget, bool classes)
+    : candidates_(candidates),
+      held_out_(held_out),
+      budget_(budget),
+      classes_(classes),
+      fp32_(run_on_cpu(candidates.program(), held_out)),
+      probe_(some_of(held_out, probe_points)),
+      probe_fp32_(run_on_cpu(candidates.program(), probe_)) {
+  if (std::ranges::none_of(fp32_[0], [](float value) { return std::isfinite(value); })) {
+    fail(
+        "the model gives no finite result on the data even in fp32; check the data's scale and "
+        "the weights");
+  }
+}
+
+Outputs Judge::run_on_cpu(const Program& program, const Samples& samples) const {
+  const detail::ContextState context(compile_engine(
+      {program}, {{DeviceKind::cpu}, Precision::fp32, candidates_.options().threads}));
+  SampleCall bound(program, samples);
+  context.runner->run(bound.call);
+  return std::move(bound.outputs);
+}
+
+const Verdict& Judge::verdict(const Choice& choice) {
+  if (const auto known = verdicts_.find(choice); known != verdicts_.end()) return known->second;
+  const Program& program = candidates_.program();
+  const bool is_fp32 = std::ranges::count(choice, Precision::fp32) == std::ssize(choice);
+  if (is_fp32 && candidates_.options().device.kind == DeviceKind::cpu) {
+    return verdicts_[choice] = {compare(program, held_out_, fp32_, fp32_, classes_), {}, true};
+  }
+  const detail::ContextState context(candidates_.compile(choice));
+  const SampleCall bound(program, held_out_);
+  Verdict found{.overflow = context.runner->run(bound.call).overflow};
+  found.comparison = compare(program, held_out_, bound.outputs, fp32_, classes_);
+  // What a device would run without any data is not made to prove itself beyond doubt.
+  const Margins margins =
+      std::ranges::any_of(choice, is_coarse) ? Margins::counted : Margins::ignored;
+  found.passes = is_fp32 || (!found.overflow && meets(found.comparison, budget_, margins));
+  return verdicts_[choice] = std::move(found);
+}
+
+const Comparison& Judge::alone(std::size_t layer, Precision precision) {
+  const auto known = sensitivities_.find({layer, precision});
+  if (known != sensitivities_.end()) return known->second;
+  Choice choice(candidates_.plan().size(), Precision::fp32);
+  choice[layer] = precision;
+  const Outputs outputs = precision == Precision::fp32
+                              ? probe_fp32_
+                              : run_on_cpu(simulated(candidates_.apply(choice)), probe_);
+  return sensitivities_[{layer, precision}] =
+             compare(candidates_.program(), probe_, outputs, probe_fp32_, classes_);
+}
+
+double Judge::harm(std::size_t layer, Precision precision) {
+  const Comparison& found = alone(layer, precision);
+  const bool counts_labels = budget_.min_agreement || budget_.max_accuracy_drop;
+  const double squared_error = found.error.value * found.error.value;
+  const double harm =
+      (counts_labels ? found.divergence : 0) + (budget_.max_error ? squared_error : 0);
+  return found.non_finite == 0 && harm < ruinous ? harm : ruinous;
+}
+
+std::string Judge::describe(const Comparison& comparison, Margins margins) const {
+  if (comparison.non_finite > 0) return "an overflow";
+  std::vector<std::string> parts;
+  const auto add = [&](std::string text, const Estimate& estimate) {
+    if (margins == Margins::counted) text += fmt::format(" (margin {:.2g})", estimate.margin);
+    parts.push_back(std::move(text));
+  };
+  if (const auto& found = comparison.agreement; found && budget_.min_agreement) {
+    add(fmt::format("{:.2f}% agreement", found->value), *found);
+  }
+  if (const auto& found = comparison.accuracy_drop; found && budget_.max_accuracy_drop) {
+    add(fmt::format("an accuracy drop of {:.2f}", found->value), *found);
+  }
+  if (budget_.max_error) {
+    add(fmt::format("an error of {:.2g}", comparison.error.value), comparison.error);
+  }
+  return fmt::format("{}", fmt::join(parts, " and "));
+}
+
+}  // namespace pointmill

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "precision/apply.h"
+
+namespace pointmill {
+
+/// Gives a linear the weights, scales, bias and input limit for its 8-bit `precision` and its
+/// `never_negative`. Returns the factor by which each channel of its input must be multiplied.
+std::vector<double> quantize_linear(Operation& linear, const Calibration& calibration,
+                                    const Quantization& options);
+
+}  // namespace pointmill

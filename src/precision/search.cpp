@@ -1,0 +1,168 @@
+#include "precision/search.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/cpu/cpu.h"
+#include "base/arithmetic.h"
+#include "base/fail.h"
+#include "precision/narrow.h"
+#include "program/precision.h"
+
+namespace pointmill {
+namespace {
+
+// Enough points in a call to keep the device busy, and few enough to time many plans.
+constexpr std::int64_t gpu_points = 1 << 20;
+constexpr std::int64_t thread_points = 1 << 11;
+constexpr std::int64_t most_default_clouds = 1 << 14;
+constexpr std::int64_t most_workload_points = 1 << 25;
+constexpr std::int64_t enough_clouds = 10;
+
+void check_workload(std::int64_t points, std::int64_t clouds) {
+  if (points >= 0 && clouds >= 0 &&
+      std::max<std::int64_t>(points, 1) <=
+          most_workload_points / std::max<std::int64_t>(clouds, 1)) {
+    return;
+  }
+  fail("{} clouds of {} points cannot be timed; a workload has at most {} points", clouds, points,
+       most_workload_points);
+}
+
+Samples make_workload(const Samples& held_out, const SearchOptions& options) {
+  const std::int64_t points =
+      options.points > 0 ? options.points : held_out.points() / held_out.clouds();
+  const std::int64_t busy = options.engine.device.kind == DeviceKind::cuda
+                                ? gpu_points
+                                : thread_points * resolve_threads(options.engine.threads);
+  const std::int64_t clouds =
+      options.clouds > 0 ? options.clouds : std::min(divide_up(busy, points), most_default_clouds);
+  check_workload(points, clouds);
+  return workload_from(held_out, points, clouds);
+}
+
+bool judges_classes(const Program& program, const Samples& held_out, const SearchOptions& options) {
+  const Budget& budget = options.budget;
+  const Output& output = program.outputs.front();
+  if (budget.max_accuracy_drop && !held_out.has_truth()) {
+    fail("a limit on accuracy needs held-out scans with a 'label' field; use --min-agreement");
+  }
+  const bool asked = budget.min_agreement || budget.max_accuracy_drop;
+  if (program[output.value].channels > 1) {
+    return asked || options.classes || ends_in_softmax(program);
+  }
+  if (asked) fail("output '{}' has one channel, so it has no labels; use --max-error", output.name);
+  return false;
+}
+
+std::vector<Precision> precisions_to_try(const EngineOptions& options) {
+  if (is_8_bit(options.precision)) return {options.precision};
+  if (options.precision != Precision::automatic) return {};
+  // E5M2 is never faster than E4M3, and calibration leaves no use for its range.
+  std::vector<Precision> precisions;
+  const std::vector<Precision> present = precisions_of(options.device);
+  for (const Precision precision : {Precision::bf16, Precision::int8, Precision::fp8}) {
+    if (std::ranges::count(present, precision) > 0) precisions.push_back(precision);
+  }
+  return precisions;
+}
+
+std::vector<std::string> notes_on(const Program& program, const Found& found, Precision asked) {
+  const SearchReport& report = found.report;
+  std::vector<std::string> notes;
+  const std::string& output = program.outputs.front().name;
+  if (!report.fidelity.agreement && program[program.outputs.front().value].channels > 1) {
+    notes.push_back(fmt::format(
+        "output '{}' is judged by its error; if it holds class scores, give --min-agreement",
+        output));
+  }
+  if (!report.budget.max_error && program.outputs.size() > 1) {
+    notes.push_back(
+        fmt::format("only output '{}' is judged; --max-error limits the others too", output));
+  }
+  if (report.held_out_clouds < enough_clouds) {
+    notes.push_back(fmt::format("only {} cloud{} held out, so the margins are rough",
+                                report.held_out_clouds,
+                                report.held_out_clouds == 1 ? " was" : "s were"));
+  }
+  if (asked != Precision::automatic &&
+      std::ranges::count(found.plan, asked, &PlannedLayer::precision) == 0) {
+    notes.push_back(fmt::format("no layer took {}; the table says why", to_string(asked)));
+  }
+  return notes;
+}
+
+}  // namespace
+
+void check_search(const SearchOptions& options) {
+  resolve_budget(options.budget, false);
+  check_workload(options.points, options.clouds);
+  const auto [device, asked] = std::pair(options.engine.device, options.engine.precision);
+  if (device.kind == DeviceKind::reference) {
+    fail("the reference device has one precision, so there is nothing to search; use cpu or cuda");
+  }
+  if (asked == Precision::automatic) return;
+  if (device.kind == DeviceKind::cpu) return cpu::require_precision(asked);
+  if (std::ranges::count(precisions_of(device), asked) > 0) return;
+  fail("this GPU has no kernels for {}; leave the precision at auto", to_string(asked));
+}
+
+std::vector<LayerReport> report_layers(const Plan& plan) {
+  std::vector<LayerReport> layers;
+  for (const PlannedLayer& layer : plan) {
+    layers.push_back({layer.node, layer.per_point, layer.inputs, layer.outputs, layer.precision,
+                      std::nullopt, std::nullopt, layer.reason});
+  }
+  return layers;
+}
+
+Found search_plan(const Program& program, Plan plan, const Samples& held_out,
+                  const SearchOptions& options) {
+  check_search(options);
+  const bool classes = judges_classes(program, held_out, options);
+  const Samples workload = make_workload(held_out, options);
+  const Device device = options.engine.device;
+  const Precision asked = options.engine.precision;
+  const Precision plain = default_precision(device);
+  const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
+
+  Candidates candidates(program, plan, options.engine);
+  Judge judge(candidates, held_out, resolve_budget(options.budget, classes), classes);
+  progress(0.1);
+  const bool starts_plain = asked == Precision::automatic || is_8_bit(asked);
+  Reasoned best = widen_to_budget(candidates, judge, starts_plain ? plain : asked);
+  {
+    Race race(candidates.compile(best.choice), program, workload, options.timer);
+    best = narrow_within_budget(candidates, judge, race, std::move(best),
+                                {precisions_to_try(options.engine),
+                                 options.whole_stages.value_or(device.kind == DeviceKind::cuda),
+                                 [&](double done) { progress(0.15 + 0.75 * done); }});
+  }
+
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    plan[layer].precision = best.choice[layer];
+    plan[layer].reason = best.reasons[layer];
+  }
+  Race race(candidates.compile(Choice(plan.size(), plain)), program, workload, options.timer);
+  const Engine engine = candidates.compile(best.choice);
+  const Race::Times times = race.against(engine);
+  const Race::Breakdown breakdown = race.break_down(engine, plan);
+  Found found{plan, report_layers(plan)};
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    found.layers[layer].alone = judge.alone(layer, best.choice[layer]);
+    found.layers[layer].microseconds = breakdown.layers[layer].microseconds;
+  }
+  found.report = {.budget = judge.budget(),
+                  .fidelity = judge.verdict(best.choice).comparison,
+                  .held_out_clouds = held_out.clouds(),
+                  .points = workload.size_of(0),
+                  .clouds = workload.clouds(),
+                  .microseconds = times.other,
+                  .plain_precision = plain,
+                  .plain_microseconds = times.base};
+  found.notes = notes_on(program, found, asked);
+  progress(1);
+  return found;
+}
+
+}  // namespace pointmill

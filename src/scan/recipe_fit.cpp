@@ -1,0 +1,25 @@
+#include "scan/recipe_fit.h"
+
+#include "base/fail.h"
+
+namespace pointmill {
+
+void check_fit(const Program& program, const RecipeData& recipe) {
+  const Operation& input = program[program.inputs.front()];
+  const Operation& output = program[program.outputs.front().value];
+  if (program.inputs.size() > 1) {
+    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
+         program[program.inputs[1]].name);
+  }
+  if (output.rows != point_rows) {
+    fail("the model's output '{}' has a row for each cloud, so it cannot label points; use run",
+         program.outputs.front().name);
+  }
+  if (input.channels != std::ssize(recipe.features) ||
+      output.channels != std::ssize(recipe.classes)) {
+    fail("the recipe '{}' has {} features and {} classes, but the model has {} and {}", recipe.name,
+         recipe.features.size(), recipe.classes.size(), input.channels, output.channels);
+  }
+}
+
+}  // namespace pointmill
