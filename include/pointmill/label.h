@@ -27,8 +27,8 @@ struct Labels {
   std::vector<std::string> warnings;     ///< Why the labels may be poor.
 };
 
-/// A scan that is checked against a recipe and sorted into its windows. That needs no engine, so it
-/// can be done while one loads. Immutable: copies share it.
+/// A scan that is measured, and checked against a recipe. That needs no engine, so it can be done
+/// while one loads. Immutable: copies share it.
 class PreparedScan {
  public:
   /// 0 threads takes every core that the process may use.
@@ -40,8 +40,9 @@ class PreparedScan {
   std::shared_ptr<const Data> data_;
 };
 
-/// Draws the chunks, runs the engine and counts the votes, all on the engine's device.
-/// One seed gives the same chunks on any device, and the same bytes at any thread count.
+/// Sorts the points into windows, draws the chunks, runs the engine and counts the votes, all on
+/// the engine's device. One seed gives the same chunks on any device, and the same bytes at any
+/// thread count.
 Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOptions& options = {});
 /// Prepares the scan first, on the engine's number of threads.
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,

@@ -1,14 +1,9 @@
 #pragma once
 
 // The arithmetic that decides which points share a chunk, what the model sees of them, and which
-// class wins. Every device must get the same bits from it, so it includes nothing and NVRTC can
-// compile it.
+// class wins. Every device must get the same bits from it, so NVRTC compiles it too.
 
-#ifdef __CUDACC__
-#define POINTMILL_ANY_DEVICE __host__ __device__ inline
-#else
-#define POINTMILL_ANY_DEVICE inline
-#endif
+#include "base/any_device.h"
 
 namespace pointmill::draw {
 
@@ -51,10 +46,12 @@ POINTMILL_ANY_DEVICE unsigned slot_key(unsigned stream, unsigned index, unsigned
 
 /// The windows along x or y. Coordinates are measured from the scan's lowest corner.
 struct Axis {
+  double lowest;  ///< That corner, as the scan stores it.
   double extent;
   double window;
   double stride;
   double margin;
+  int count;  ///< Empty windows included.
 };
 
 /// The last window slides back to end at the wall.
@@ -76,6 +73,46 @@ POINTMILL_ANY_DEVICE int side(const Axis& axis, int window, double position) {
   return distance < -reach ? -1 : (distance > reach ? 1 : 0);
 }
 
+/// The windows along one axis that hold a point.
+struct Span {
+  int first;
+  int last;  ///< Inclusive.
+};
+
+POINTMILL_ANY_DEVICE int window_near(const Axis& axis, double start) {
+  const double steps = start / axis.stride;
+  return steps < 0 ? 0 : (steps < axis.count - 1 ? static_cast<int>(steps) : axis.count - 1);
+}
+
+POINTMILL_ANY_DEVICE Span find_span(const Axis& axis, double position) {
+  // Start from a guess, and let the exact test decide.
+  int first = window_near(axis, position - axis.window - axis.margin);
+  int last = window_near(axis, position + axis.margin);
+  while (first + 1 < axis.count && side(axis, first, position) > 0) ++first;
+  while (last + 1 < axis.count && side(axis, last + 1, position) >= 0) ++last;
+  while (last > first && side(axis, last, position) < 0) --last;
+  // With no margin, rounding can leave a point between two windows. It joins the second.
+  return {first, last > first ? last : first};
+}
+
+/// The points that lie in the same windows.
+struct Cell {
+  Span x;
+  Span y;
+};
+
+/// Points have their places in the order of (this key, index). Both ends of a span only rise with
+/// the position, so their sum tells spans apart.
+POINTMILL_ANY_DEVICE unsigned long long key_of(const Cell& cell) {
+  return static_cast<unsigned long long>(cell.y.first + cell.y.last) << 32 |
+         static_cast<unsigned>(cell.x.first + cell.x.last);
+}
+
+struct PlacedCell {
+  Cell cell;
+  unsigned first_place;
+};
+
 POINTMILL_ANY_DEVICE double window_centre(const Axis& axis, int window) {
   return window_start(axis, window) + axis.window / 2;
 }
@@ -87,6 +124,17 @@ POINTMILL_ANY_DEVICE float centred(double position, double centre) {
 /// A flat scan gives 0.
 POINTMILL_ANY_DEVICE float scaled(double value, double range) {
   return range > 0 ? static_cast<float>(value / range) : 0.0F;
+}
+
+/// How a field becomes a feature that is the same in every window.
+struct Reading {
+  int field;
+  double origin;
+  double range;
+};
+
+POINTMILL_ANY_DEVICE float feature(const Reading& reading, double stored) {
+  return scaled(stored - reading.origin, reading.range);
 }
 
 /// The class of the highest score, the lowest among equals. -1 if any score is not finite.

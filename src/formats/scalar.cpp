@@ -1,21 +1,8 @@
 #include "formats/scalar.h"
 
 #include <array>
-#include <cmath>
-#include <limits>
 
 namespace pointmill {
-
-StoredHalf::operator double() const {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  double magnitude = std::ldexp(fraction + (exponent > 0 ? 1024 : 0), std::max(exponent, 1) - 25);
-  if (exponent == 31) {
-    magnitude = fraction == 0 ? std::numeric_limits<double>::infinity()
-                              : std::numeric_limits<double>::quiet_NaN();
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
 
 std::string_view name_of(Scalar type) {
   constexpr std::array names{"int8",  "uint8",  "int16",   "uint16",  "int32",  "uint32",

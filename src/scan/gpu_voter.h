@@ -2,11 +2,12 @@
 
 #include <memory>
 
+#include "scan/gpu_queue.h"
 #include "scan/voter.h"
 
 namespace pointmill {
 
-/// Works on the network's GPU. Each point goes there once, and only its verdict comes back.
-std::unique_ptr<Voter> make_gpu_voter(const Election& election);
+/// The queue is on the network's GPU, and must outlive the voter.
+std::unique_ptr<Voter> make_gpu_voter(const Election& election, const GpuQueue& queue);
 
 }  // namespace pointmill

@@ -1,17 +1,18 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "base/thread_pool.h"
 #include "batch/draw.h"
-#include "formats/point_table.h"
-#include "recipe/recipe.h"
-#include "scan/survey.h"
 
 namespace pointmill {
+
+class TiledScan;
+
+/// A square kilometre of half-metre cells. It bounds the memory of a scan in the wrong units.
+constexpr std::size_t max_cells = 1 << 22;
 
 /// Consecutive places in `Grid::order`.
 struct Places {
@@ -31,14 +32,18 @@ struct Window {
 /// The finite points, sorted once into cells whose points lie in the same windows. Only occupied
 /// cells and windows exist, so empty space costs nothing.
 struct Grid {
-  std::array<draw::Axis, 2> axes{};
-  std::array<int, 2> counts{};       ///< Of windows along x and y, empty ones included.
-  std::vector<std::uint32_t> order;  ///< The index among the finite points of each place.
-  std::vector<Window> windows;       ///< Row by row.
+  /// The index among the finite points of each place. Empty if a GPU holds it.
+  std::vector<std::uint32_t> order;
+  std::vector<Window> windows;  ///< Row by row.
 };
 
-/// `fields` and `survey` start with x and y. Errors do not name the scan.
-Grid make_grid(std::span<const Field> fields, const Survey& survey, const Tiling& tiling,
-               ThreadPool& pool);
+/// Sorts on the host. The scan must have a finite point.
+Grid make_grid(const TiledScan& scan, ThreadPool& pool);
+
+/// `cells` are all that are occupied, in the order of their places.
+std::vector<Window> find_windows(const TiledScan& scan, std::span<const draw::PlacedCell> cells);
+
+/// Throws past `max_cells`.
+void check_cells(const TiledScan& scan, std::size_t cells);
 
 }  // namespace pointmill

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <iterator>
 
-#include "scan/blocks.h"
 #include "scan/chunks.h"
 
 namespace pointmill {
@@ -12,23 +11,27 @@ namespace {
 
 class HostVoter final : public Voter {
  public:
-  explicit HostVoter(const Election& election)
+  HostVoter(const Election& election, ThreadPool& pool)
       : scan_(election.scan),
         network_(election.network),
-        pool_(election.pool),
+        pool_(pool),
         band_(election.schedule.band()),
         channels_(scan_.recipe().features.size()),
         classes_(scan_.recipe().classes.size()),
         drawers_(pool_.threads(),
-                 ChunkDrawer(scan_.grid(), scan_.recipe().tiling.chunk, election.seed)),
-        positions_(band_),
+                 ChunkDrawer(election.grid, scan_.recipe().tiling.chunk, election.seed)),
+        positions_(band_ * 2UL),
         point_features_(band_ * channels_),
-        counts_(band_ * classes_) {}
+        counts_(band_ * classes_),
+        ring_{.size = band_,
+              .channels = static_cast<int>(channels_),
+              .classes = static_cast<int>(classes_),
+              .positions = positions_.data(),
+              .features = point_features_.data(),
+              .counts = counts_.data(),
+              .centred_axes = scan_.centred_axes().data()} {}
 
-  void admit(Places places) override {
-    const std::size_t entry = places.first % band_;
-    scan_.describe(places, &positions_[entry], &point_features_[entry * channels_], pool_);
-  }
+  const PointRing& ring() const override { return ring_; }
 
   std::span<const std::uint32_t> draw(std::span<const Job> jobs) override {
     std::vector<std::vector<Chunk>> drawn(jobs.size());
@@ -70,15 +73,6 @@ class HostVoter final : public Voter {
     return std::nullopt;
   }
 
-  void settle(Places places, draw::Verdict* verdicts) override {
-    unsigned* counts = counts_of(places.first);
-    for_each_strip(pool_, places.size(), [&](std::int64_t first, std::int64_t last) {
-      for (std::int64_t point = first; point < last; ++point) {
-        verdicts[point] = draw::take_verdict(counts + point * classes_, static_cast<int>(classes_));
-      }
-    });
-  }
-
  private:
   /// The buffer never shrinks, since growing it again would clear it again.
   static std::span<float> first_of(std::vector<float>& buffer, std::size_t size) {
@@ -94,7 +88,7 @@ class HostVoter final : public Voter {
       const std::size_t entry = row.place % band_;
       const float* own = &point_features_[entry * channels_];
       for (const int axis : scan_.centred_axes()) {
-        *features++ = axis < 0 ? *own : draw::centred(positions_[entry][axis], centre[axis]);
+        *features++ = axis < 0 ? *own : draw::centred(positions_[entry * 2 + axis], centre[axis]);
         ++own;
       }
     }
@@ -128,9 +122,10 @@ class HostVoter final : public Voter {
   std::size_t classes_;
   std::vector<ChunkDrawer> drawers_;
   // The ring.
-  std::vector<Position> positions_;
+  std::vector<double> positions_;
   std::vector<float> point_features_;
   std::vector<unsigned> counts_;
+  PointRing ring_;
   // The round.
   std::vector<Chunk> chunks_;
   std::vector<std::uint32_t> sizes_;
@@ -142,8 +137,8 @@ class HostVoter final : public Voter {
 
 }  // namespace
 
-std::unique_ptr<Voter> make_host_voter(const Election& election) {
-  return std::make_unique<HostVoter>(election);
+std::unique_ptr<Voter> make_host_voter(const Election& election, ThreadPool& pool) {
+  return std::make_unique<HostVoter>(election, pool);
 }
 
 }  // namespace pointmill

@@ -7,6 +7,6 @@
 namespace pointmill {
 
 /// Works in host memory, and has finished a batch when `start` returns.
-std::unique_ptr<Voter> make_host_voter(const Election& election);
+std::unique_ptr<Voter> make_host_voter(const Election& election, ThreadPool& pool);
 
 }  // namespace pointmill

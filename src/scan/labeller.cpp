@@ -7,10 +7,11 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/large_vector.h"
-#include "scan/blocks.h"
+#include "scan/banded_points.h"
 #include "scan/gpu_voter.h"
+#include "scan/host_points.h"
 #include "scan/host_voter.h"
+#include "scan/resident_points.h"
 
 namespace pointmill {
 namespace {
@@ -20,27 +21,28 @@ constexpr std::uint32_t piece_points = 1 << 18;
 
 class Labeller {
  public:
-  Labeller(const TiledScan& scan, const Network& network, const LabelOptions& options)
+  Labeller(const TiledScan& scan, SortedPoints& points, const Network& network,
+           const LabelOptions& options)
       : scan_(scan),
+        points_(points),
         network_(network),
         options_(options),
-        pool_(network.threads),
-        schedule_(scan.grid(), scan.recipe(), network.ignores_duplicates, network.batch_rows),
-        labels_{large_vector<std::int32_t>(scan.table().size, -1),
-                large_vector<float>(scan.table().size), scan.notes(), scan.warnings()} {}
+        warnings_(scan.check_windows(points.grid().windows)),
+        schedule_(points.grid(), scan.recipe(), network.ignores_duplicates, network.batch_rows) {}
 
-  Labels label() && {
+  Election election() const { return {scan_, points_.grid(), schedule_, network_, options_.seed}; }
+
+  Labels label(std::unique_ptr<Voter> voter) {
+    voter_ = std::move(voter);
     const std::vector<Round>& rounds = schedule_.rounds();
-    if (rounds.empty()) return std::move(labels_);
-    const Election election{scan_, schedule_, network_, options_.seed, pool_};
-    voter_ = network_.device.kind == DeviceKind::cuda ? make_gpu_voter(election)
-                                                      : make_host_voter(election);
     admit_up_to(rounds.front().places.last);
     for (std::size_t index = 0; index < rounds.size(); ++index) {
       run_round(rounds[index], rounds[std::min(index + 1, rounds.size() - 1)]);
     }
     settle_up_to(admitted_);
-    return std::move(labels_);
+    Labels labels = points_.take_labels();
+    labels.warnings.insert(labels.warnings.end(), warnings_.begin(), warnings_.end());
+    return labels;
   }
 
  private:
@@ -54,7 +56,7 @@ class Labeller {
       offset_.assign(sizes.begin() + first, sizes.begin() + last);
       std::partial_sum(offset_.begin(), offset_.end(), offset_.begin());
       voter_->start(first, offset_);
-      // A GPU is busy now, so the host's share of the work costs no time.
+      // A GPU is busy now, so any share of the work that the host has costs no time.
       admit_up_to(next.places.last);
       settle_up_to(round.places.first);
       if (const std::optional<std::uint32_t> place = voter_->finish()) fail_scores(*place);
@@ -72,22 +74,11 @@ class Labeller {
   }
 
   void admit_up_to(std::uint32_t end) {
-    while (admitted_ < end) voter_->admit(take_piece(admitted_, end));
+    while (admitted_ < end) points_.admit(take_piece(admitted_, end), voter_->ring());
   }
 
   void settle_up_to(std::uint32_t end) {
-    while (settled_ < end) {
-      const Places places = take_piece(settled_, end);
-      verdicts_.resize(places.size());
-      voter_->settle(places, verdicts_.data());
-      for_each_strip(pool_, places.size(), [&](std::int64_t first, std::int64_t last) {
-        for (std::int64_t point = first; point < last; ++point) {
-          const std::uint32_t row = scan_.table_row(places.first + point);
-          labels_.prediction[row] = verdicts_[point].prediction;
-          labels_.confidence[row] = verdicts_[point].confidence;
-        }
-      });
-    }
+    while (settled_ < end) points_.settle(take_piece(settled_, end), voter_->ring());
   }
 
   void report(std::int64_t done) const {
@@ -96,30 +87,55 @@ class Labeller {
   }
 
   [[noreturn]] void fail_scores(std::uint32_t place) const {
-    fail(
-        "cannot label '{}': the model's scores are not finite in the window around its point {}; "
-        "check the scan's units and the model's weights",
-        scan_.table().name, scan_.table_row(place));
+    scan_.refuse(fmt::format(
+        "the model's scores are not finite in the window around its point {}; check the scan's "
+        "units and the model's weights",
+        points_.table_row(place)));
   }
 
   const TiledScan& scan_;
+  SortedPoints& points_;
   const Network& network_;
   const LabelOptions& options_;
-  ThreadPool pool_;
+  std::vector<std::string> warnings_;
   Schedule schedule_;
-  Labels labels_;
   std::vector<std::int64_t> offset_;
-  std::vector<draw::Verdict> verdicts_;
   std::unique_ptr<Voter> voter_;
   std::uint32_t admitted_ = 0;
   std::uint32_t settled_ = 0;
   std::int64_t done_ = 0;
 };
 
+Labels label_on_host(const TiledScan& scan, const Network& network, const LabelOptions& options) {
+  ThreadPool pool(network.threads);
+  HostPoints points(scan, pool);
+  Labeller labeller(scan, points, network, options);
+  return labeller.label(make_host_voter(labeller.election(), pool));
+}
+
+Labels label_on_gpu(const TiledScan& scan, const Network& network, const LabelOptions& options) {
+  const GpuQueue queue = GpuQueue::open(network.device.index);
+  const auto label = [&](const std::unique_ptr<SortedPoints>& points) {
+    Labeller labeller(scan, *points, network, options);
+    return labeller.label(make_gpu_voter(labeller.election(), queue));
+  };
+  if (!network.in_bands && has_room_for(scan, queue)) {
+    try {
+      return label(make_resident_points(scan, queue));
+    } catch (const cuda::OutOfMemory&) {  // NOLINT(bugprone-empty-catch)
+      // The batches needed more than was left.
+    }
+  }
+  ThreadPool pool(network.threads);
+  return label(make_banded_points(scan, pool, queue));
+}
+
 }  // namespace
 
 Labels label_tiles(const TiledScan& scan, const Network& network, const LabelOptions& options) {
-  return Labeller(scan, network, options).label();
+  if (scan.rows().empty()) return scan.blank_labels();
+  return network.device.kind == DeviceKind::cuda ? label_on_gpu(scan, network, options)
+                                                 : label_on_host(scan, network, options);
 }
 
 }  // namespace pointmill

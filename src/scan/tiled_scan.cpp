@@ -6,7 +6,7 @@
 #include <span>
 
 #include "base/fail.h"
-#include "scan/blocks.h"
+#include "base/large_vector.h"
 #include "scan/colour.h"
 
 namespace pointmill {
@@ -24,12 +24,11 @@ TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPo
   }
   if (survey_.rows.empty()) return;
   try {
-    settle_colour_range();
+    scale_readings(settle_colour_range());
     check_coordinates();
-    grid_ = make_grid(fields_, survey_, recipe.tiling, pool);
-    check_windows();
+    lay_out_axes();
   } catch (const Error& error) {
-    fail("cannot label '{}': {}", table.name, error.what());
+    refuse(error.what());
   }
 }
 
@@ -38,30 +37,42 @@ void TiledScan::find_fields() {
   const std::string purpose = fmt::format("the recipe '{}' needs", recipe_.name);
   for (const Feature& feature : recipe_.features) {
     const bool named = !feature.field.empty();
-    field_of_.push_back(named ? static_cast<int>(fields_.size()) : feature.axis);
+    readings_.push_back({named ? static_cast<int>(fields_.size()) : feature.axis, 0, 1});
     if (named) fields_.push_back(table_.require(feature.field, purpose));
     centred_axes_.push_back(feature.kind == Kind::centred ? feature.axis : -1);
   }
 }
 
-void TiledScan::settle_colour_range() {
+double TiledScan::settle_colour_range() {
   std::vector<Field> channels;
   Bounds bounds;
-  for (std::size_t channel = 0; channel < field_of_.size(); ++channel) {
+  for (std::size_t channel = 0; channel < readings_.size(); ++channel) {
     if (recipe_.features[channel].kind != Kind::colour) continue;
-    channels.push_back(fields_[field_of_[channel]]);
-    bounds = joined(bounds, survey_.bounds[field_of_[channel]]);
+    channels.push_back(fields_[readings_[channel].field]);
+    bounds = joined(bounds, survey_.bounds[readings_[channel].field]);
   }
-  if (channels.empty()) return;
-  colour_range_ = find_colour_range(channels, survey_.rows, bounds, recipe_.colour_range);
+  if (channels.empty()) return 1;
+  const double range = find_colour_range(channels, survey_.rows, bounds, recipe_.colour_range);
   if (!recipe_.colour_range && channels.front().type != Scalar::uint8) {
-    notes_.push_back(fmt::format("its colour is taken to run from 0 to {}", colour_range_));
+    notes_.push_back(fmt::format("its colour is taken to run from 0 to {}", range));
   }
-  if (bounds.max < colour_range_ / 16) {
+  if (bounds.max < range / 16) {
     warnings_.push_back(fmt::format(
         "its colour reaches only {:.6g} of {}, so the model sees it as black; if white is less "
         "than that, set colour_range in a recipe",
-        bounds.max, colour_range_));
+        bounds.max, range));
+  }
+  return range;
+}
+
+void TiledScan::scale_readings(double colour_range) {
+  for (std::size_t channel = 0; channel < readings_.size(); ++channel) {
+    const Kind kind = recipe_.features[channel].kind;
+    draw::Reading& reading = readings_[channel];
+    const Bounds& bounds = survey_.bounds[reading.field];
+    if (kind == Kind::position || kind == Kind::scaled) reading.origin = bounds.min;
+    if (kind == Kind::scaled) reading.range = bounds.extent();
+    if (kind == Kind::colour) reading.range = colour_range;
   }
 }
 
@@ -81,68 +92,53 @@ void TiledScan::check_coordinates() {
   }
 }
 
-void TiledScan::check_windows() {
-  const auto windows = static_cast<double>(grid_.windows.size());
-  double mean = 0;
-  for (const Window& window : grid_.windows) mean += static_cast<double>(window.size) / windows;
-  const double chunk = recipe_.tiling.chunk;
-  // Millimetres read as metres leave every point alone in its windows.
-  if (windows > 100 && mean < chunk / 256) {
-    const std::string sparse = fmt::format(
-        "it spans {:.4g} by {:.4g}, and a window of {} holds {:.1f} points on average where the "
-        "model expects {}; check that its units are the recipe's",
-        grid_.axes[0].extent, grid_.axes[1].extent, recipe_.tiling.window, mean, chunk);
-    if (windows > 10'000 && mean < 2) throw Error(sparse);
-    warnings_.push_back(sparse);
-  } else if (windows < 0.1 * grid_.counts[0] * grid_.counts[1] &&
-             std::ranges::count(recipe_.features, Kind::scaled, &Feature::kind) > 0) {
-    warnings_.push_back(fmt::format(
-        "most of its extent of {:.4g} by {:.4g} is empty, and the recipe scales by that extent; "
-        "remove stray points, and label one room at a time",
-        grid_.axes[0].extent, grid_.axes[1].extent));
+void TiledScan::lay_out_axes() {
+  constexpr double max_windows = 1 << 30;
+  const Tiling& tiling = recipe_.tiling;
+  for (int axis = 0; axis < 2; ++axis) {
+    const double extent = survey_.bounds[axis].extent();
+    const double count = std::max(1.0, std::ceil((extent - tiling.window) / tiling.stride) + 1);
+    if (count > max_windows) fail("it spans {:.3g} in {}; {}", extent, "xy"[axis], remedy_for_size);
+    axes_[axis] = {survey_.bounds[axis].min, extent, tiling.window, tiling.stride, tiling.margin,
+                   static_cast<int>(count)};
   }
 }
 
 Position TiledScan::centre_of(const Window& window) const {
-  return {draw::window_centre(grid_.axes[0], window.column),
-          draw::window_centre(grid_.axes[1], window.row)};
+  return {draw::window_centre(axes_[0], window.column), draw::window_centre(axes_[1], window.row)};
 }
 
-void TiledScan::describe(Places places, Position* positions, float* features,
-                         ThreadPool& pool) const {
-  for_each_strip(pool, places.size(), [&](std::int64_t first, std::int64_t last) {
-    describe_strip(places.first + first, last - first, positions + first,
-                   features + first * field_of_.size());
-  });
+Labels TiledScan::blank_labels() const {
+  return {large_vector<std::int32_t>(table_.size, -1), large_vector<float>(table_.size), notes_,
+          warnings_};
 }
 
-void TiledScan::describe_strip(std::int64_t first, std::int64_t count, Position* positions,
-                               float* features) const {
-  std::array<std::uint32_t, strip_points> rows{};
-  for (std::int64_t point = 0; point < count; ++point) rows[point] = table_row(first + point);
-  std::array<double, strip_points> values{};
-  const auto gather = [&](int field) {
-    fields_[field].gather(std::span(rows).first(count), values.data());
-  };
-  for (int axis = 0; axis < 2; ++axis) {
-    gather(axis);
-    for (std::int64_t point = 0; point < count; ++point) {
-      positions[point][axis] = values[point] - survey_.bounds[axis].min;
-    }
+std::vector<std::string> TiledScan::check_windows(std::span<const Window> windows) const {
+  const auto count = static_cast<double>(windows.size());
+  double mean = 0;
+  for (const Window& window : windows) mean += static_cast<double>(window.size) / count;
+  const double chunk = recipe_.tiling.chunk;
+  // Millimetres read as metres leave every point alone in its windows.
+  if (count > 100 && mean < chunk / 256) {
+    const std::string sparse = fmt::format(
+        "it spans {:.4g} by {:.4g}, and a window of {} holds {:.1f} points on average where the "
+        "model expects {}; check that its units are the recipe's",
+        axes_[0].extent, axes_[1].extent, recipe_.tiling.window, mean, chunk);
+    if (count > 10'000 && mean < 2) refuse(sparse);
+    return {sparse};
   }
-  const std::size_t channels = field_of_.size();
-  for (std::size_t channel = 0; channel < channels; ++channel) {
-    const Kind kind = recipe_.features[channel].kind;
-    if (kind == Kind::centred) continue;
-    gather(field_of_[channel]);
-    const Bounds& bounds = survey_.bounds[field_of_[channel]];
-    const double origin = kind == Kind::position || kind == Kind::scaled ? bounds.min : 0;
-    const double range =
-        kind == Kind::scaled ? bounds.extent() : (kind == Kind::colour ? colour_range_ : 1);
-    for (std::int64_t point = 0; point < count; ++point) {
-      features[point * channels + channel] = draw::scaled(values[point] - origin, range);
-    }
+  if (count < 0.1 * axes_[0].count * axes_[1].count &&
+      std::ranges::count(recipe_.features, Kind::scaled, &Feature::kind) > 0) {
+    return {fmt::format(
+        "most of its extent of {:.4g} by {:.4g} is empty, and the recipe scales by that extent; "
+        "remove stray points, and label one room at a time",
+        axes_[0].extent, axes_[1].extent)};
   }
+  return {};
+}
+
+void TiledScan::refuse(const std::string& reason) const {
+  fail("cannot label '{}': {}", table_.name, reason);
 }
 
 }  // namespace pointmill

@@ -2,11 +2,14 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "batch/draw.h"
 #include "formats/point_table.h"
+#include "pointmill/label.h"
 #include "recipe/recipe.h"
 #include "scan/grid.h"
 #include "scan/survey.h"
@@ -16,45 +19,51 @@ namespace pointmill {
 /// In x and y, from the scan's lowest corner.
 using Position = std::array<double, 2>;
 
-/// A scan's finite points as a recipe sees them: their windows and their features. The table and
-/// the recipe must outlive it.
+/// A scan as a recipe sees it: its finite points, where windows lie, and how fields become
+/// features. The table and the recipe must outlive it.
 class TiledScan {
  public:
+  static constexpr const char* remedy_for_size =
+      "remove stray points, and check that its units are the recipe's";
+
   TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool);
 
   const PointTable& table() const { return table_; }
   const RecipeData& recipe() const { return recipe_; }
-  const Grid& grid() const { return grid_; }
-  /// The row in the table of a place in the grid.
-  std::uint32_t table_row(std::int64_t place) const { return survey_.rows[grid_.order[place]]; }
+  /// x, y, z, then those that the features name.
+  const std::vector<Field>& fields() const { return fields_; }
+  /// The row in the table of each finite point. If there is none, there are no axes either.
+  std::span<const std::uint32_t> rows() const { return survey_.rows; }
+  const std::array<draw::Axis, 2>& axes() const { return axes_; }
+  Position centre_of(const Window& window) const;
 
   /// For each feature, the axis on which it is measured from the middle of the window, or -1 if it
   /// is the same in every window.
   const std::vector<int>& centred_axes() const { return centred_axes_; }
-  Position centre_of(const Window& window) const;
+  /// For each feature. Those that are centred have no use for theirs.
+  const std::vector<draw::Reading>& readings() const { return readings_; }
 
-  /// Writes a position and a row of features for each place. Centred features are left alone.
-  void describe(Places places, Position* positions, float* features, ThreadPool& pool) const;
-
-  const std::vector<std::string>& notes() const { return notes_; }
-  const std::vector<std::string>& warnings() const { return warnings_; }
+  /// The notes and warnings so far, and no prediction for any point.
+  Labels blank_labels() const;
+  /// Returns the warnings that the occupied windows give cause for. Throws if they are absurd.
+  std::vector<std::string> check_windows(std::span<const Window> windows) const;
+  /// Throws an error that names the scan.
+  [[noreturn]] void refuse(const std::string& reason) const;
 
  private:
   void find_fields();
-  void settle_colour_range();
+  double settle_colour_range();
+  void scale_readings(double colour_range);
   void check_coordinates();
-  void check_windows();
-  void describe_strip(std::int64_t first, std::int64_t count, Position* positions,
-                      float* features) const;
+  void lay_out_axes();
 
   const PointTable& table_;
   const RecipeData& recipe_;
-  std::vector<Field> fields_;  ///< x, y, z, then those that the features name.
-  std::vector<int> field_of_;  ///< For each feature.
+  std::vector<Field> fields_;
+  std::vector<draw::Reading> readings_;
   std::vector<int> centred_axes_;
   Survey survey_;
-  double colour_range_ = 1;
-  Grid grid_;
+  std::array<draw::Axis, 2> axes_{};
   std::vector<std::string> notes_;
   std::vector<std::string> warnings_;
 };

@@ -5,7 +5,7 @@
 #include <optional>
 #include <span>
 
-#include "batch/draw.h"
+#include "batch/point_ring.h"
 #include "pointmill/engine.h"
 #include "scan/schedule.h"
 #include "scan/tiled_scan.h"
@@ -22,28 +22,25 @@ struct Network {
   bool ignores_duplicates = false;
   std::int64_t batch_rows = 0;  ///< A batch has no more, unless it is a single chunk.
   int threads = 1;              ///< For the work on the host.
+  bool in_bands = false;        ///< Keeps a scan on the host even if a GPU has room for it.
 };
 
 /// What a voter works with. All of it outlives the voter.
 struct Election {
   const TiledScan& scan;
+  const Grid& grid;
   const Schedule& schedule;
   const Network& network;
   std::uint64_t seed;
-  ThreadPool& pool;
 };
 
-/// The steps of labelling, on one kind of device. A voter holds points and their votes in a ring of
-/// `Schedule::band` entries, each place at its remainder.
-///
-/// `admit` and `settle` take places that do not wrap around the ring. They may come between `start`
-/// and `finish`, for places that the batch does not touch.
+/// The steps of labelling that are taken for each row, on one kind of device. A voter holds points
+/// and their votes in a ring of `Schedule::band` entries.
 class Voter {
  public:
   virtual ~Voter() = default;
 
-  /// Makes points ready to be drawn.
-  virtual void admit(Places places) = 0;
+  virtual const PointRing& ring() const = 0;
 
   /// Replaces the chunks with those of `jobs`, and returns how many rows each has.
   virtual std::span<const std::uint32_t> draw(std::span<const Job> jobs) = 0;
@@ -55,9 +52,6 @@ class Voter {
   /// Waits for the batch. If scores were not finite, it returns the first place of the first chunk
   /// that had any.
   virtual std::optional<std::uint32_t> finish() = 0;
-
-  /// Turns the votes of points into verdicts, and forgets them.
-  virtual void settle(Places places, draw::Verdict* verdicts) = 0;
 };
 
 }  // namespace pointmill

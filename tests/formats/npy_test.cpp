@@ -1,5 +1,7 @@
+#include <cmath>
 #include <fstream>
 
+#include "formats/scalar.h"
 #include "pointmill/array.h"
 #include "support/files.h"
 
@@ -39,6 +41,17 @@ TEST_F(Npy, ReadsHalves) {
       file("{'descr': '<f2', 'fortran_order': False, 'shape': (3,)}", "\0\x3e\1\0\0\xfc"s);
   EXPECT_THAT(read_npy<float>(path).values,
               ElementsAre(1.5, 0x1p-24, -std::numeric_limits<float>::infinity()));
+}
+
+TEST(StoredHalf, EveryOneHasTheValueThatIeeeGivesIt) {
+  for (unsigned short bits = 0; bits < 0x7c00; ++bits) {
+    const int exponent = bits >> 10;
+    const double value =
+        exponent == 0 ? std::ldexp(bits, -24) : std::ldexp(1 + bits % 1024 / 1024.0, exponent - 15);
+    ASSERT_EQ(static_cast<double>(StoredHalf{bits}), value);
+    ASSERT_EQ(static_cast<double>(StoredHalf{static_cast<unsigned short>(bits | 0x8000)}), -value);
+  }
+  EXPECT_THAT(static_cast<double>(StoredHalf{0x7c01}), testing::IsNan());
 }
 
 TEST_F(Npy, RefusesWhatItCannotRead) {

@@ -2,8 +2,10 @@
 
 #include <bit>
 #include <limits>
+#include <random>
 
 #include "api/scan_access.h"
+#include "backend/cuda/runtime/driver.h"
 #include "engine/build.h"
 #include "scan/rooms.h"
 #include "support/files.h"
@@ -28,7 +30,7 @@ struct Case {
   std::int64_t batch_rows;
   std::uint64_t seed = 0x900000005;
 
-  Record record(Device device, const Points& points) const {
+  Record record(Device device, const PointTable& table, bool in_bands = false) const {
     Record record;
     const auto recording = [&](const BatchView& batch) {
       record.offsets.emplace_back(batch.offset.begin(), batch.offset.end());
@@ -37,8 +39,8 @@ struct Case {
       }
       return pooling_scores(batch, static_cast<int>(recipe.classes.size()));
     };
-    record.labels =
-        label_points(device, points, {recording, ignores_duplicates, batch_rows}, recipe, {seed});
+    record.labels = label_table(
+        device, table, {recording, ignores_duplicates, batch_rows, 2, in_bands}, recipe, {seed});
     return record;
   }
 };
@@ -48,6 +50,23 @@ RecipeData tiled(const Tiling& tiling, int votes) {
   recipe.tiling = tiling;
   recipe.votes = votes;
   return recipe;
+}
+
+/// A field of each type, named for it, at odd addresses. Its bits are random, so some floats are
+/// not finite and some are subnormal.
+PointTable table_of_every_type(std::size_t points, bool by_column) {
+  constexpr std::size_t row_bytes = 45;
+  PointTable table{.name = "noise", .size = static_cast<std::int64_t>(points)};
+  std::string& bytes = table.keep(std::string(points * row_bytes + 1, 0));
+  std::ranges::generate(bytes, std::minstd_rand());
+  std::size_t start = 1;
+  for (int number = 0; number <= static_cast<int>(Scalar::float64); ++number) {
+    const auto type = static_cast<Scalar>(number);
+    table.fields.push_back(
+        {std::string(name_of(type)), type, &bytes[start], by_column ? size_of(type) : row_bytes});
+    start += size_of(type) * (by_column ? points : 1);
+  }
+  return table;
 }
 
 template <typename Function>
@@ -62,12 +81,20 @@ std::string error_of(const Function& function) {
 
 class GpuVoter : public TargetTest {
  protected:
+  static void expect_like_host(const PointTable& table, const Case& one) {
+    const Record expected = one.record(host, table);
+    for (const bool in_bands : {false, true}) {
+      SCOPED_TRACE(in_bands ? "in bands" : "whole");
+      const Record actual = one.record(options().device, table, in_bands);
+      EXPECT_EQ(actual.offsets, expected.offsets);
+      EXPECT_EQ(actual.feature_bits, expected.feature_bits);
+      expect_equal(actual.labels, expected.labels);
+      EXPECT_EQ(actual.labels.warnings, expected.labels.warnings);
+    }
+  }
+
   static void expect_like_host(const Points& points, const Case& one) {
-    const Record expected = one.record(host, points);
-    const Record actual = one.record(options().device, points);
-    EXPECT_EQ(actual.offsets, expected.offsets);
-    EXPECT_EQ(actual.feature_bits, expected.feature_bits);
-    expect_equal(actual.labels, expected.labels);
+    expect_like_host(table_of(points), one);
   }
 };
 
@@ -125,6 +152,67 @@ TEST_P(GpuVoter, MakesTheHostsFeaturesOfEveryKindAsTheRingWraps) {
                      {centred, 0}, {centred, 1},      {colour, 0, "red"}};
   recipe.classes.resize(40);
   expect_like_host(points, {recipe, true, 30'000});
+}
+
+TEST_P(GpuVoter, ReadsEveryTypeOfFieldAsTheHostDoes) {
+  for (const bool by_column : {false, true}) {
+    PointTable table = table_of_every_type(5000, by_column);
+    RecipeData recipe = tiled({9000, 7000, 3, 64}, 1);
+    recipe.features = {{Feature::Kind::centred, 0}, {Feature::Kind::scaled, 2}};
+    for (const Field& field : table.fields) {
+      recipe.features.push_back({Feature::Kind::field, 0, field.name});
+    }
+    for (const auto& [axis, type] : {std::pair("x", "float16"), {"y", "int16"}, {"z", "uint64"}}) {
+      Field field = *table.find(type);
+      field.name = axis;
+      table.fields.push_back(field);
+    }
+    const Case one{recipe, true, 20'000};
+    ASSERT_GT(std::ranges::count(one.record(host, table).labels.prediction, -1), 100);
+    expect_like_host(table, one);
+  }
+}
+
+TEST_P(GpuVoter, SortsAsTheHostDoesByEveryByteOfTheKey) {
+  // Copies of a room, near and far, with their points interleaved and on the edges of windows.
+  constexpr std::array shifts{0.0, 64.0, 16'384.0, 4'194'304.0, 4e8};
+  Points points = room(5000);
+  for (std::size_t index = 0; Point & point : points) {
+    point[0] += shifts[index % 5] - 3e9;
+    point[1] += shifts[index++ / 5 % 5] + 5.4e6;
+  }
+  points.front()[0] = points.back()[4] = std::numeric_limits<double>::quiet_NaN();
+  expect_like_host(points, {tiled({1, 0.5, 0, 16}, 1), true, 1 << 20});
+}
+
+TEST_P(GpuVoter, SortsAMillionPointsAsTheHostDoes) {
+  // More segments than a block has threads.
+  Case one{tiled({0.1, 0.1, 0, 512}, 1), true, 300'000};
+  one.recipe.features.resize(3);
+  one.recipe.classes.resize(2);
+  expect_like_host(room(1'100'000), one);
+}
+
+TEST_P(GpuVoter, RefusesFiveMillionCells) {
+  Points points;
+  for (int x = 0; x < 2500; ++x) {
+    for (int y = 0; y < 2000; ++y) points.push_back({x * 2.0, y * 2.0, 0, 200, 0, 0});
+  }
+  EXPECT_THAT([&] { label_points(options().device, points, {}, small_recipe(), {}); },
+              fails_with("cannot label 'room': it occupies more than 4194304 cells"));
+}
+
+TEST_P(GpuVoter, StartsAgainInBandsWhenTheCardRunsOutOfMemory) {
+  int batches = 0;
+  const HostNetwork greedy{[&](const BatchView& batch) {
+    cuda::Handle memory = nullptr;
+    if (++batches == 2) cuda::check(cuda::driver().allocate(&memory, 1ULL << 40), "take it all");
+    return pooling_scores(batch, 13);
+  }};
+  const Labels labels = label_points(options().device, room(900), greedy, small_recipe(), {});
+  const int with_restart = batches;
+  expect_equal(labels, label_points(host, room(900), greedy, small_recipe(), {}));
+  EXPECT_EQ(with_restart, 2 + (batches - with_restart));
 }
 
 TEST_P(GpuVoter, NamesTheHostsPointWhenScoresAreNotFinite) {

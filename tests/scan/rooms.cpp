@@ -61,18 +61,16 @@ std::vector<float> pooling_scores(const BatchView& batch, int classes) {
     }
     for (std::size_t row = 0; row < cloud.size(); row += channels) {
       const float mixed = std::inner_product(highest.begin(), highest.end(), &cloud[row], 9.0F);
-      for (int index = 0; index < classes; ++index) {
-        scores.push_back(static_cast<int>(mixed * 20) % classes == index ? 1 : 0);
-      }
+      const double winner = std::fmod(std::trunc(mixed * 20), classes);
+      for (int index = 0; index < classes; ++index) scores.push_back(winner == index ? 1 : 0);
     }
     first = last;
   }
   return scores;
 }
 
-Labels label_points(Device device, const Points& points, const HostNetwork& network,
-                    const RecipeData& recipe, const LabelOptions& options) {
-  const PointTable table = table_of(points);
+Labels label_table(Device device, const PointTable& table, const HostNetwork& network,
+                   const RecipeData& recipe, const LabelOptions& options) {
   const auto enqueue = [&](const BatchView& batch, std::span<float> scores, void* stream) {
     std::vector<float> features(batch.points.size());
     std::vector<std::int64_t> offset(batch.offset.size());
@@ -85,8 +83,13 @@ Labels label_points(Device device, const Points& points, const HostNetwork& netw
   ThreadPool pool(network.threads);
   return label_tiles(TiledScan(table, recipe, pool),
                      {enqueue, [](void* /*stream*/) {}, device, network.ignores_duplicates,
-                      network.batch_rows, network.threads},
+                      network.batch_rows, network.threads, network.in_bands},
                      options);
+}
+
+Labels label_points(Device device, const Points& points, const HostNetwork& network,
+                    const RecipeData& recipe, const LabelOptions& options) {
+  return label_table(device, table_of(points), network, recipe, options);
 }
 
 void expect_equal(const Labels& actual, const Labels& expected) {

@@ -31,8 +31,11 @@ struct HostNetwork {
   bool ignores_duplicates = true;
   std::int64_t batch_rows = 5000;
   int threads = 2;
+  bool in_bands = false;
 };
 
+Labels label_table(Device device, const PointTable& table, const HostNetwork& network,
+                   const RecipeData& recipe, const LabelOptions& options);
 Labels label_points(Device device, const Points& points, const HostNetwork& network,
                     const RecipeData& recipe, const LabelOptions& options);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "backend/cuda/executable.h"
 #include "engine/build.h"
@@ -139,6 +140,24 @@ TEST_P(OnGpu, EveryLaunchChoiceGivesTheSameBytes) {
       }
     }
   }
+}
+
+// It is small enough for racecheck. A block gets a second tile only if the card is full, so the
+// card is made to seem tiny.
+TEST_P(OnGpu, WeightRingWrapsWithinATileAndOnToTheNext) {
+  RandomBuilder b;
+  const Program program = b.finish_with({b.dense(b.mlp(b.points(3), {128, 1024}), 64)});
+  const Engine engine = build_engine(program, options());
+  auto& executable = dynamic_cast<cuda::GpuExecutable&>(*detail::Access::state(engine).executable);
+  ASSERT_GT(std::ranges::count(executable.code.kernels, true, &cuda::Kernel::streams), 0);
+  for (cuda::LoadedKernel& kernel : executable.loaded) kernel.for_few = kernel.for_many = {2, 1};
+  const OwnedBatch batch = random_batch(program, {150});
+  int& multiprocessors = const_cast<cuda::Gpu&>(executable.gpu).multiprocessors;
+  const int all = std::exchange(multiprocessors, 1);
+  Result result;
+  EXPECT_NO_THROW(result = Context(engine).run(batch.view()));
+  multiprocessors = all;
+  EXPECT_LE(relative_error(result, run_as_written(program, batch)), tolerance());
 }
 
 INSTANTIATE_TEST_SUITE_P(On, OnGpu, testing::ValuesIn(targets(DeviceKind::cuda)),

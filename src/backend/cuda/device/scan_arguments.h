@@ -3,23 +3,49 @@
 // What the host and the kernels that label a scan agree on. NVRTC compiles this too.
 
 #include "batch/draw.h"
+#include "batch/point_ring.h"
+#include "formats/stored_number.h"
 
 namespace pointmill::cuda {
 
 constexpr int scan_threads = 512;
 // Slots are sorted into buckets of about this many, and each then counts those ahead of it there.
 constexpr unsigned bucket_slots = 8;
+// Points are sorted by a byte of their key at a time, and a warp takes a segment of them.
+constexpr unsigned sort_digit_bits = 8;
+constexpr unsigned sort_digits = 1 << sort_digit_bits;
+constexpr unsigned segment_points = 2048;
 
-/// The points that windows are passing over. A place's entry is its remainder by `size`.
-struct PointRing {
-  unsigned size;
-  int channels;
-  int classes;
-  unsigned* indices;  ///< Among the finite points.
-  double* positions;  ///< x and y.
-  float* features;
-  unsigned* counts;
-  const int* centred_axes;  ///< For each channel: where it is centred on the window, or -1.
+/// A field of a scan.
+struct Column {
+  const char* data;
+  unsigned long long stride;
+  Scalar type;
+};
+
+/// A whole scan in device memory.
+struct ResidentScan {
+  draw::Axis x;
+  draw::Axis y;
+  unsigned points;                ///< Those that are finite.
+  const Column* columns;          ///< x and y are the first.
+  const draw::Reading* readings;  ///< For each channel.
+  const unsigned* rows;           ///< For each finite point. Null if all are finite.
+  unsigned* order;                ///< The index among the finite points of each place.
+};
+
+/// The work of finding a scan's order and its cells.
+struct CellSort {
+  ResidentScan scan;
+  unsigned long long* keys;  ///< For each finite point.
+  unsigned* moved;           ///< The order after this pass.
+  unsigned shift;            ///< Of this pass's digit.
+  unsigned segments;
+  unsigned* shares;  ///< By digit and segment: their sizes, then their starts within the digit.
+  unsigned* totals;  ///< By digit: their sizes, then their starts.
+  draw::PlacedCell* cells;
+  unsigned cell_room;
+  unsigned* cell_count;  ///< With those that found no room.
 };
 
 /// Members of a window that have consecutive places.
@@ -89,11 +115,28 @@ struct ChunkBatch {
   unsigned long long* inverted_spoilt;
 };
 
-struct Settling {
+/// Consecutive places that come into the ring, or leave it.
+struct RingPiece {
   PointRing ring;
-  unsigned first_entry;
+  unsigned first_place;
   unsigned points;
-  draw::Verdict* verdicts;
+};
+
+struct Admission {
+  RingPiece piece;
+  ResidentScan scan;
+};
+
+struct SettlingByPlace {
+  RingPiece piece;
+  draw::Verdict* verdicts;  ///< For each place of the piece.
+};
+
+struct SettlingByRow {
+  RingPiece piece;
+  ResidentScan scan;
+  int* prediction;  ///< For each row of the scan, as is the next.
+  float* confidence;
 };
 
 }  // namespace pointmill::cuda

@@ -9,6 +9,15 @@ namespace pointmill::cuda {
 
 POINTMILL_DEVICE unsigned thread_in_grid() { return blockIdx.x * scan_threads + threadIdx.x; }
 
+POINTMILL_DEVICE unsigned row_of(const ResidentScan& scan, unsigned index) {
+  return scan.rows != nullptr ? scan.rows[index] : index;
+}
+
+/// Inlining a case for each type at each use would only slow compilation.
+__device__ __noinline__ double value_at(Column column, unsigned row) {
+  return load_number(column.type, column.data + row * column.stride);
+}
+
 POINTMILL_DEVICE unsigned index_of(const PointRing& ring, unsigned place) {
   return ring.indices[place % ring.size];
 }
@@ -64,6 +73,17 @@ POINTMILL_DEVICE unsigned sum_before(unsigned value, unsigned& total) {
   }
   __syncthreads();
   return sum;
+}
+
+/// Lays out `count` things one after another from `next` on, and returns where they end. Every
+/// thread must call it.
+POINTMILL_DEVICE unsigned sizes_to_starts(unsigned* sizes, unsigned count, unsigned next) {
+  for (unsigned first = 0; first < count; first += scan_threads) {
+    const unsigned own = first + threadIdx.x;
+    const unsigned start = sum_before(own < count ? sizes[own] : 0, next);
+    if (own < count) sizes[own] = start;
+  }
+  return next;
 }
 
 }  // namespace pointmill::cuda

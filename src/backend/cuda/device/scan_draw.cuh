@@ -86,13 +86,7 @@ POINTMILL_SCAN_KERNEL measure_buckets(const DrawnRound round) {
 /// A block for each job.
 POINTMILL_SCAN_KERNEL place_buckets(const DrawnRound round) {
   const WindowJob job = round.jobs[blockIdx.x];
-  unsigned* buckets = round.buckets + job.first_bucket;
-  unsigned next = job.first_slot;
-  for (unsigned first = 0; first < job.buckets; first += scan_threads) {
-    const unsigned bucket = first + threadIdx.x;
-    const unsigned start = sum_before(bucket < job.buckets ? buckets[bucket] : 0, next);
-    if (bucket < job.buckets) buckets[bucket] = start;
-  }
+  sizes_to_starts(round.buckets + job.first_bucket, job.buckets, job.first_slot);
 }
 
 /// A thread for each slot.

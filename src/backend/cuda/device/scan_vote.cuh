@@ -1,6 +1,6 @@
 #pragma once
 
-// The kernels on either side of the network, and the one that turns votes into labels.
+// The kernels on either side of the network.
 
 #include "scan_basics.cuh"
 
@@ -54,15 +54,6 @@ POINTMILL_SCAN_KERNEL cast_votes(const ChunkBatch batch) {
   const long long entry = row.place % ring.size;
   // Integer sums do not depend on the order in which threads arrive.
   atomicAdd(ring.counts + entry * ring.classes + choice, row.weight);
-}
-
-/// A thread for each point.
-POINTMILL_SCAN_KERNEL settle_votes(const Settling settling) {
-  if (thread_in_grid() >= settling.points) return;
-  const PointRing& ring = settling.ring;
-  const long long entry = settling.first_entry + thread_in_grid();
-  settling.verdicts[thread_in_grid()] =
-      draw::take_verdict(ring.counts + entry * ring.classes, ring.classes);
 }
 
 }  // namespace pointmill::cuda

@@ -15,8 +15,10 @@ void check(int result, const char* action) {
   if (result == 0) return;
   const char* text = nullptr;
   driver().error_string(result, &text);
-  fail("cannot {}: {} (CUDA error {}){}", action, text != nullptr ? text : "unknown error", result,
-       result == out_of_memory ? "; use a smaller batch, or free some GPU memory" : "");
+  const std::string message = fmt::format("cannot {}: {} (CUDA error {})", action,
+                                          text != nullptr ? text : "unknown error", result);
+  if (result != out_of_memory) throw Error(message);
+  throw OutOfMemory(message + "; use a smaller batch, or free some GPU memory");
 }
 
 }  // namespace pointmill::cuda

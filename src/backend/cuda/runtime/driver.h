@@ -7,6 +7,7 @@
 #include <cstddef>
 
 #include "backend/cuda/runtime/library.h"
+#include "pointmill/error.h"
 
 namespace pointmill::cuda {
 
@@ -45,6 +46,7 @@ struct Driver {
 
   int (*allocate)(Handle*, std::size_t) = library["cuMemAlloc_v2"];
   int (*free)(Handle) = library["cuMemFree_v2"];
+  int (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
   int (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];
   int (*fill)(void*, unsigned char, std::size_t, Handle) = library["cuMemsetD8Async"];
 
@@ -74,6 +76,11 @@ struct Driver {
 
 /// Throws if the machine has no driver.
 const Driver& driver();
+
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
 
 /// Throws unless `result` is success. `action` completes "cannot ...".
 void check(int result, const char* action);

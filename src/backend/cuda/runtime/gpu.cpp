@@ -142,6 +142,13 @@ char* DeviceMemory::upload(const void* source, std::size_t bytes, Handle stream)
   return data();
 }
 
+std::size_t free_bytes() {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(driver().memory_info(&free, &total), "query the GPU");
+  return free;
+}
+
 void copy(void* to, const void* from, std::size_t bytes, Handle stream) {
   if (bytes > 0) check(driver().copy(to, from, bytes, stream), "copy to or from the GPU");
 }

@@ -67,6 +67,8 @@ class DeviceMemory {
   std::size_t size_ = 0;
 };
 
+std::size_t free_bytes();
+
 /// Starts a copy in any direction.
 void copy(void* to, const void* from, std::size_t bytes, Handle stream);
 /// Starts to fill device memory with zeros.

@@ -1,0 +1,9 @@
+#pragma once
+
+// Marks a function that the host and GPU kernels share. Its header must include no library, so that
+// NVRTC can compile it, and be listed in CMakeLists.txt.
+#ifdef __CUDACC__
+#define POINTMILL_ANY_DEVICE __host__ __device__ inline
+#else
+#define POINTMILL_ANY_DEVICE inline
+#endif

@@ -1,0 +1,18 @@
+#pragma once
+
+namespace pointmill {
+
+/// The points of a scan that windows are passing over, in the memory of the device that votes. A
+/// place's entry is its remainder by `size`.
+struct PointRing {
+  unsigned size;
+  int channels;
+  int classes;
+  unsigned* indices;  ///< Among the finite points. The host has them in its grid instead.
+  double* positions;  ///< x and y, from the scan's lowest corner.
+  float* features;    ///< Those that are centred on the window are not filled in.
+  unsigned* counts;
+  const int* centred_axes;  ///< For each channel: where it is centred on the window, or -1.
+};
+
+}  // namespace pointmill

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "scan/gpu_queue.h"
+#include "scan/sorted_points.h"
+#include "scan/tiled_scan.h"
+
+namespace pointmill {
+
+/// Works on a GPU. The scan goes there once, as its file has it, and only the labels come back.
+std::unique_ptr<SortedPoints> make_resident_points(const TiledScan& scan, const GpuQueue& queue);
+
+/// Whether the card has ample memory free for that.
+bool has_room_for(const TiledScan& scan, const GpuQueue& queue);
+
+}  // namespace pointmill
