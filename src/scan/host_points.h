@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "base/thread_pool.h"
 #include "scan/sorted_points.h"
 #include "scan/tiled_scan.h"
@@ -19,9 +21,10 @@ class HostPoints : public SortedPoints {
   void settle(Places places, const PointRing& ring) override;
   Labels take_labels() final { return std::move(labels_); }
 
- protected:
   /// Writes a position and a row of features for each place, as a ring holds them.
   void describe(Places places, double* positions, float* features) const;
+
+ protected:
   void record(Places places, const draw::Verdict* verdicts);
 
  private:
