@@ -13,10 +13,11 @@ namespace {
 class ScanSource final : public CloudSource {
  public:
   ScanSource(const std::filesystem::path& file, const RecipeData& recipe, ThreadPool& pool)
-      : table_(read_scan_file(file)), scan_(table_, recipe, pool), pool_(pool) {
-    const Grid& grid = scan_.grid();
+      : table_(read_scan_file(file)), scan_(table_, recipe, pool), points_(scan_, pool) {
+    const Grid& grid = points_.grid();
+    window_warnings_ = scan_.check_windows(grid.windows);
     for (const Window& window : grid.windows) {
-      const int step = grid.counts[0] > grid.counts[1] ? window.column : window.row;
+      const int step = scan_.axes()[0].count > scan_.axes()[1].count ? window.column : window.row;
       const auto count = divide_up<std::int64_t>(window.size, recipe.tiling.chunk);
       for (std::int64_t chunk = 0; chunk < count; ++chunk)
         chunks_.push_back({&window, chunk, step});
@@ -43,7 +44,7 @@ class ScanSource final : public CloudSource {
 
   void append(std::int64_t cloud, std::int64_t /*most_points*/, Samples& samples) override {
     const auto [features, rows] =
-        describe_chunk(scan_, *chunks_[cloud].window, chunks_[cloud].chunk, pool_);
+        describe_chunk(scan_, points_, *chunks_[cloud].window, chunks_[cloud].chunk);
     std::vector<float>& values = samples.inputs[0].values;
     values.insert(values.end(), features.begin(), features.end());
     const Field* labels = table_.find("label");
@@ -59,6 +60,7 @@ class ScanSource final : public CloudSource {
   std::vector<std::string> notes() const override {
     std::vector<std::string> notes = scan_.notes();
     notes.insert(notes.end(), scan_.warnings().begin(), scan_.warnings().end());
+    notes.insert(notes.end(), window_warnings_.begin(), window_warnings_.end());
     return notes;
   }
 
@@ -71,7 +73,8 @@ class ScanSource final : public CloudSource {
 
   PointTable table_;
   TiledScan scan_;
-  ThreadPool& pool_;
+  HostPoints points_;
+  std::vector<std::string> window_warnings_;
   std::vector<Entry> chunks_;
 };
 

@@ -37,7 +37,7 @@ struct Grid {
   std::vector<Window> windows;  ///< Row by row.
 };
 
-/// Sorts on the host. The scan must have a finite point.
+/// Sorts on the host.
 Grid make_grid(const TiledScan& scan, ThreadPool& pool);
 
 /// `cells` are all that are occupied, in the order of their places.

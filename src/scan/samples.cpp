@@ -6,32 +6,32 @@
 
 namespace pointmill {
 
-DescribedChunk describe_chunk(const TiledScan& scan, const Window& window, std::int64_t chunk,
-                              ThreadPool& pool) {
+DescribedChunk describe_chunk(const TiledScan& scan, const HostPoints& points, const Window& window,
+                              std::int64_t chunk) {
   const std::size_t channels = scan.recipe().features.size();
-  std::vector<Position> positions(window.size);
+  std::vector<double> positions(window.size * 2);
   std::vector<float> features(window.size * channels);
   std::vector<std::size_t> starts;
   for (std::size_t start = 0; const Places places : window.members) {
     starts.push_back(start);
-    scan.describe(places, positions.data() + start, features.data() + start * channels, pool);
+    points.describe(places, positions.data() + start * 2, features.data() + start * channels);
     start += places.size();
   }
 
   const Position centre = scan.centre_of(window);
   const std::vector<Chunk> chunks =
-      ChunkDrawer(scan.grid(), scan.recipe().tiling.chunk, 0).draw(window, 0, false);
+      ChunkDrawer(points.grid(), scan.recipe().tiling.chunk, 0).draw(window, 0, false);
   DescribedChunk described;
   for (const Row& row : chunks[chunk].rows) {
     const auto run = std::ranges::upper_bound(window.members, row.place, {}, &Places::last);
     const std::size_t entry = starts[run - window.members.begin()] + row.place - run->first;
     const float* own = &features[entry * channels];
     for (const int axis : scan.centred_axes()) {
-      described.features.push_back(axis < 0 ? *own
-                                            : draw::centred(positions[entry][axis], centre[axis]));
+      described.features.push_back(
+          axis < 0 ? *own : draw::centred(positions[entry * 2 + axis], centre[axis]));
       ++own;
     }
-    described.table_rows.push_back(scan.table_row(row.place));
+    described.table_rows.push_back(points.table_row(row.place));
   }
   return described;
 }

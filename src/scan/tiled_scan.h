@@ -43,7 +43,9 @@ class TiledScan {
   /// For each feature. Those that are centred have no use for theirs.
   const std::vector<draw::Reading>& readings() const { return readings_; }
 
-  /// The notes and warnings so far, and no prediction for any point.
+  const std::vector<std::string>& notes() const { return notes_; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  /// Those, and no prediction for any point.
   Labels blank_labels() const;
   /// Returns the warnings that the occupied windows give cause for. Throws if they are absurd.
   std::vector<std::string> check_windows(std::span<const Window> windows) const;
