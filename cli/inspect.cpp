@@ -6,6 +6,7 @@
 #include <array>
 
 #include "commands.h"
+#include "console.h"
 #include "json.h"
 #include "pointmill/scan.h"
 
@@ -36,6 +37,30 @@ Json describe_stage(const StageReport& stage) {
                        {"multiply_adds", describe_work(stage.work)}});
 }
 
+Json describe_layer(const EngineFileReport::Layer& layer) {
+  return Json::object({{"name", layer.name},
+                       {"inputs", layer.inputs},
+                       {"outputs", layer.outputs},
+                       {"precision", to_string(layer.precision)}});
+}
+
+Json describe(const EngineFileReport& file) {
+  const auto text_or_null = [](const std::string& text) {
+    return text.empty() ? Json() : Json(text);
+  };
+  return Json::object({{"format", file.format},
+                       {"bytes", file.bytes},
+                       {"release", file.release},
+                       {"device", file.device},
+                       {"hardware", file.hardware},
+                       {"forced", file.forced},
+                       {"layers", Json::array(file.layers, describe_layer)},
+                       {"plan", text_or_null(file.plan)},
+                       {"recipe", text_or_null(file.recipe)},
+                       {"cached_kernels", file.cached_kernels},
+                       {"cache_bytes", file.cache_bytes}});
+}
+
 Json describe(const ModelReport& model) {
   return Json::object({{"inputs", Json::array(model.inputs, describe_port)},
                        {"outputs", Json::array(model.outputs, describe_port)},
@@ -44,7 +69,8 @@ Json describe(const ModelReport& model) {
                        {"multiply_adds_after", describe_work(model.after)},
                        {"passes", Json::array(model.passes, describe_pass)},
                        {"stages", Json::array(model.stages, describe_stage)},
-                       {"program", model.program}});
+                       {"program", model.program},
+                       {"engine_file", model.engine_file ? describe(*model.engine_file) : Json()}});
 }
 
 std::string format_work(const MultiplyAdds& work) {
@@ -75,12 +101,31 @@ void print_pass(const PassReport& pass) {
   if (saves) fmt::print("    multiply-adds saved: {}\n", format_work(pass.saved));
 }
 
-void print(const ModelReport& model) {
-  print_ports("input", model.inputs);
-  print_ports("output", model.outputs);
+void print_passes(const ModelReport& model) {
   fmt::print("\nmultiply-adds\n  before  {}\n  after   {}\n\npasses\n", format_work(model.before),
              format_work(model.after));
   for (const PassReport& pass : model.passes) print_pass(pass);
+}
+
+void print(const EngineFileReport& file) {
+  fmt::print("\nengine file\n  format     {}, written by pointmill {}\n", file.format,
+             file.release);
+  fmt::print("  size       {} bytes\n  built for  {} ({})\n", file.bytes, file.device,
+             file.hardware);
+  fmt::print("  overflow   {}\n", file.forced ? "is an error" : "falls back to a wider precision");
+  fmt::print("  recipe     {}\n", file.recipe.empty() ? "none" : "stored; --json shows it");
+  fmt::print("  kernels    {} cached, in {} bytes\n\nlayers\n", file.cached_kernels,
+             file.cache_bytes);
+  for (const EngineFileReport::Layer& layer : file.layers) {
+    fmt::print("  {:<6}{:>5} -> {:<6}{}\n", to_string(layer.precision), layer.inputs, layer.outputs,
+               layer.name);
+  }
+}
+
+void print(const ModelReport& model) {
+  print_ports("input", model.inputs);
+  print_ports("output", model.outputs);
+  model.engine_file ? print(*model.engine_file) : print_passes(model);
   fmt::print("\nstages for {}\n", to_string(model.device));
   for (int index = 0; const StageReport& stage : model.stages) {
     fmt::print("{:>4}  {:<8}{}\n", ++index, stage.rows, stage.summary);
@@ -128,7 +173,9 @@ void show(const Report& report, const SharedFlags& flags) {
 
 void inspect(const std::string& file, const SharedFlags& flags) {
   if (is_scan(file)) return show(inspect_scan(Scan::read(file)), flags);
-  show(inspect_model(file, flags.engine), flags);
+  const ModelReport model = inspect_model(file, flags.engine);
+  tell_each("note", model.notes);
+  show(model, flags);
 }
 
 }  // namespace pointmill::cli

@@ -14,10 +14,12 @@ Engine load_and_tell(const std::string& model, const EngineOptions& options, boo
   Engine engine = load_engine(model, options);
   if (!default_recipe) return engine;
   const Recipe recipe = Recipe::default_for(engine);
-  tell("note",
-       fmt::format("taking the recipe '{}' for a model with {} inputs and {} classes; "
-                   "--recipe chooses another",
-                   recipe.name(), engine.inputs().front().channels, recipe.classes().size()));
+  const std::string which =
+      recipe.name() == "stored"
+          ? "in the engine file"
+          : fmt::format("'{}' for a model with {} inputs and {} classes", recipe.name(),
+                        engine.inputs().front().channels, recipe.classes().size());
+  tell("note", fmt::format("taking the recipe {}; --recipe chooses another", which));
   return engine;
 }
 

@@ -69,7 +69,8 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 }
 
 void add_model(CLI::App& command, std::string& model) {
-  command.add_option("MODEL", model, "An ONNX file, or a folder with one")->required();
+  command.add_option("MODEL", model, "An ONNX file, a folder with one, or an engine file")
+      ->required();
 }
 
 void add_scans(CLI::App& command, ScanArguments& arguments) {
@@ -212,7 +213,7 @@ void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
 
 void add_inspect(CLI::App& app, std::string& file, SharedFlags& flags) {
   CLI::App& command = add_command(app, "inspect", "Describe a scan or a model", flags);
-  command.add_option("FILE", file, "A scan or a model")->required();
+  command.add_option("FILE", file, "A scan, a model or an engine file")->required();
   command.callback([&] { inspect(file, flags); });
 }
 

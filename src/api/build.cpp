@@ -7,7 +7,6 @@
 #include "api/scan_access.h"
 #include "base/atomic_file.h"
 #include "engine/build.h"
-#include "formats/engine_envelope.h"
 #include "formats/read_file.h"
 #include "import/import.h"
 #include "precision/apply.h"
@@ -59,9 +58,6 @@ void fill_without_data(Plan& plan, const EngineOptions& options, bool has_plan) 
 Built build(const std::filesystem::path& model, const BuildOptions& options) {
   const bool has_data = !options.data.files.empty();
   if (!has_data) check_without_data(options);
-  if (is_engine_file(model)) {
-    fail("'{}' is an engine already; build from the ONNX model", model.string());
-  }
   std::vector<std::string> device_notes;
   // A GPU starts while the model is read.
   std::future<Device> device =

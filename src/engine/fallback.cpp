@@ -109,9 +109,9 @@ const Engine& fallback_for(const Engine& engine, const Overflow& overflow) {
   const std::scoped_lock lock(state.fallback_mutex);
   if (state.fallback) return *state.fallback;
   try {
-    return state.fallback.emplace(
-        compile_engine({.program = fallback_program(state.program, state.device)},
-                       {.device = state.device, .threads = state.threads}));
+    return state.fallback.emplace(compile_engine(
+        {.program = fallback_program(state.program, state.device), .cache = state.cache},
+        {.device = state.device, .threads = state.threads}));
   } catch (const Error& error) {
     fail("{} in cloud {}, and no wider engine could be built: {}", cause_of(overflow),
          overflow.cloud, error.what());

@@ -1,9 +1,14 @@
 #include "engine/file.h"
 
+#include <algorithm>
+
+#include "backend/cuda/carried.h"
+#include "engine/fallback.h"
 #include "engine/stored_program.h"
 #include "formats/engine_envelope.h"
 #include "formats/read_file.h"
 #include "formats/record.h"
+#include "program/analysis.h"
 #include "program/verify.h"
 #include "recipe/recipe.h"
 
@@ -27,6 +32,8 @@ void check_recipe(const std::string& json) {
 }
 
 }  // namespace
+
+std::string stored_kind(Device device) { return device.kind == DeviceKind::cuda ? "cuda" : "cpu"; }
 
 std::string write_engine_file(const EngineFile& file) {
   verify_numbers(file.program);
@@ -72,10 +79,26 @@ EngineFile read_engine_file(const std::filesystem::path& path) {
   return read_file(path, [](const auto& file) { return parse_engine_file(file->bytes()); });
 }
 
+std::vector<Program> programs_that_may_run(const Blueprint& planned, Device device) {
+  // As a reader will have it, in case a kernel depends on the values of its weights.
+  std::vector programs{read_program(write_program(planned.program))};
+  const auto is_narrow = [](const Operation& operation) {
+    return is_product(operation) && operation.precision != Precision::fp32;
+  };
+  while (!planned.forced && std::ranges::any_of(programs.back().operations, is_narrow)) {
+    programs.push_back(fallback_program(programs.back(), device));
+  }
+  return programs;
+}
+
 std::string engine_file_bytes(const Engine& engine) {
   const detail::EngineState& state = detail::Access::state(engine);
-  const bool on_gpu = state.device.kind == DeviceKind::cuda;
-  EngineFile file{state, POINTMILL_VERSION, on_gpu ? "cuda" : "cpu", state.hardware};
+  EngineFile file{state, POINTMILL_VERSION, stored_kind(state.device), state.hardware};
+  file.cache.clear();
+  if (state.device.kind == DeviceKind::cuda) {
+    file.cache = cuda::entries_to_carry(programs_that_may_run(state, state.device),
+                                        *state.executable, state.cache);
+  }
   return write_engine_file(file);
 }
 

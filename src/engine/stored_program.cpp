@@ -4,9 +4,9 @@
 #include <array>
 #include <utility>
 
+#include "base/fail.h"
 #include "engine/stored_numbers.h"
 #include "formats/record.h"
-#include "program/analysis.h"
 #include "program/builder.h"
 #include "program/precision.h"
 #include "program/verify.h"
@@ -14,7 +14,8 @@
 namespace pointmill {
 namespace {
 
-// These names are part of the format, like those of `name_of` and `to_string`.
+// These names are part of the format, like those of `name_of` and `to_string`. `rounded` serves
+// studies alone, so it has none.
 constexpr auto kind_names = std::to_array<std::pair<OpKind, std::string_view>>({
     {OpKind::input, "input"},
     {OpKind::constant, "constant"},
@@ -31,15 +32,14 @@ constexpr auto kind_names = std::to_array<std::pair<OpKind, std::string_view>>({
     {OpKind::reduce, "reduce"},
     {OpKind::broadcast, "broadcast"},
     {OpKind::transform, "transform"},
-    {OpKind::rounded, "rounded"},
 });
 
 std::string stored_name(OpKind kind) {
   const auto* entry = std::ranges::find(kind_names, kind, [](auto pair) { return pair.first; });
-  return std::string(kind_names.at(entry - kind_names.begin()).second);
+  if (entry == kind_names.end()) fail("an engine that simulates a number format cannot be saved");
+  return std::string(entry->second);
 }
 std::string stored_name(Precision precision) { return to_string(precision); }
-std::string stored_name(NumberFormat format) { return to_string(format); }
 std::string stored_name(auto function) { return std::string(name_of(function)); }
 
 // The values of each enumeration that a file may name.
@@ -53,9 +53,6 @@ constexpr std::pair<Reduction, Reduction> known(Reduction) {
 }
 constexpr std::pair<Precision, Precision> known(Precision) {
   return {Precision::fp32, Precision::e5m2};
-}
-constexpr std::pair<NumberFormat, NumberFormat> known(NumberFormat) {
-  return {NumberFormat::fp16, NumberFormat::uint8};
 }
 
 struct FieldWriter {
@@ -135,13 +132,10 @@ void visit_operation(auto& field, auto& operation) {
     case OpKind::reduce: return field("reduction", operation.reduction);
     case OpKind::normalize: return field("epsilon", operation.alpha);
     case OpKind::transform: return field("precision", operation.precision);
-    case OpKind::rounded:
-      field("format", operation.format);
-      field("scale_format", operation.scale_format);
-      return field("block", operation.block);
     case OpKind::input:
     case OpKind::softmax:
     case OpKind::log_softmax:
+    case OpKind::rounded:
     case OpKind::broadcast: return;
   }
 }

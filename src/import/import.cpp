@@ -34,6 +34,19 @@ bool is_checkpoint(const std::filesystem::path& path) {
          file.bytes().starts_with("PK\x03\x04");
 }
 
+onnx::Model read_onnx(const std::filesystem::path& path) {
+  constexpr std::array<std::string_view, 3> engine_endings{".engine", ".plan", ".trt"};
+  try {
+    return onnx::read_model(path);
+  } catch (const Error&) {
+    if (std::ranges::count(engine_endings, path.extension().string()) == 0) throw;
+    fail(
+        "'{}' is neither a pointmill engine file nor an ONNX model; if another runtime made it, "
+        "give 'pointmill build' the ONNX model instead",
+        path.string());
+  }
+}
+
 }  // namespace
 
 Program import_model(const std::filesystem::path& path, std::vector<std::string>* notes) {
@@ -51,7 +64,7 @@ Program import_model(const std::filesystem::path& path, std::vector<std::string>
         "torch.onnx.export for PyTorch",
         file.string());
   }
-  const onnx::Model model = onnx::read_model(file);
+  const onnx::Model model = read_onnx(file);
   try {
     std::vector<std::string> unwanted;
     return lifting::lift(model, notes != nullptr ? *notes : unwanted);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "program/analysis.h"
 
@@ -29,6 +30,14 @@ std::string verb(const Operation& operation) {
     case OpKind::rounded: return "round to " + to_string(operation.format);
   }
   return {};
+}
+
+bool mixes_precisions(const Program& program) {
+  std::set<Precision> found;
+  for (const Operation& operation : program.operations) {
+    if (is_product(operation)) found.insert(operation.precision);
+  }
+  return found.size() > 1;
 }
 
 }  // namespace
@@ -58,10 +67,12 @@ StageReport describe(const Program& program, const Stage& stage) {
   for (const ValueId load : stage.loads) {
     if (program[load].rows == stage.rows) add(fmt::format("load {}", program[load].channels));
   }
+  const bool mixed = mixes_precisions(program);
   for (const ValueId step : stage.steps) {
     const Operation& operation = program[step];
     const bool sets_width = is_product(operation) || operation.kind == OpKind::select;
     add(sets_width ? fmt::format("{} {}", verb(operation), operation.channels) : verb(operation));
+    if (mixed && is_product(operation)) report.summary += " " + to_string(operation.precision);
     if (operation.kind != OpKind::reduce && std::ranges::binary_search(stage.stores, step)) {
       add("store");
     }

@@ -10,6 +10,9 @@
 namespace pointmill {
 namespace {
 
+// Back ends lay the operands of a select side by side.
+constexpr std::size_t max_selected_from = std::size_t{16} * max_channels;
+
 void require(const Operation& operation, bool holds, std::string_view fault) {
   if (!holds) fail("operation '{}' is malformed: {}", operation.name, fault);
 }
@@ -66,7 +69,7 @@ bool channels_fit(const Program& program, const Operation& operation) {
     case OpKind::select: {
       std::size_t total = 0;
       for (std::size_t part = 0; part < operation.operands.size(); ++part) total += width(part);
-      return operation.picks.size() == channels &&
+      return operation.picks.size() == channels && total <= max_selected_from &&
              std::ranges::all_of(operation.picks, [&](int pick) {
                return pick >= 0 && static_cast<std::size_t>(pick) < total;
              });

@@ -39,9 +39,10 @@ void precompile(std::span<const Program> programs, int device) {
   cubins_for({sources.begin(), sources.end()}, architecture);
 }
 
-std::unique_ptr<Executable> compile(const Program& program, int device) {
+std::unique_ptr<Executable> compile(const Program& program, int device,
+                                    const CacheEntries& carried) {
   const Gpu& gpu = open_gpu(device);
-  return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture));
+  return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture), carried);
 }
 
 }  // namespace pointmill::cuda

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/cuda/runtime/cache.h"
 #include "pointmill/options.h"
 #include "program/stages.h"
 
@@ -24,6 +25,8 @@ StagedProgram plan(const Program& program, int device);
 /// Fills the cache with the kernels of all of them, in parallel.
 void precompile(std::span<const Program> programs, int device);
 
-std::unique_ptr<Executable> compile(const Program& program, int device);
+/// It needs NVRTC only for the kernels that are not `carried`.
+std::unique_ptr<Executable> compile(const Program& program, int device,
+                                    const CacheEntries& carried = {});
 
 }  // namespace pointmill::cuda

@@ -36,19 +36,22 @@ LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin
 
 }  // namespace
 
-GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code)
+GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried)
     : gpu(own_gpu), code(std::move(own_code)) {
   std::vector<std::string> sources(code.kernels.size());
   std::ranges::transform(code.kernels, sources.begin(), &Kernel::source);
-  const std::vector<std::string> cubins = cubins_for(sources, gpu.architecture);
   const GpuScope scope(gpu);
   const Resource stream = make_stream(gpu);
-  for (std::size_t i = 0; i < cubins.size(); ++i) {
-    loaded.push_back(load(gpu, code.kernels[i], cubins[i], stream.get()));
-  }
+  for (std::size_t i = 0; i < sources.size(); ++i)
+    loaded.push_back({.constants = DeviceMemory(gpu)});
+  const std::vector<std::string> cubins =
+      load_cubins(sources, gpu.architecture, carried, [&](std::size_t i, const std::string& cubin) {
+        loaded[i] = load(gpu, code.kernels[i], cubin, stream.get());
+        cache[carried_name(sources[i], gpu.architecture)] = cubin;
+      });
   synchronize(stream.get());
   for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
-  tune(*this, cubins);
+  tune(*this, cubins, carried);
 }
 
 std::string GpuExecutable::hardware() const {

@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "backend/cuda/generate/generate.h"
+#include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/gpu.h"
 
 namespace pointmill::cuda {
@@ -27,7 +28,7 @@ struct LoadedKernel {
 
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(const Gpu& own_gpu, Generated own_code);
+  GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried);
 
   std::string hardware() const override;
   double rated_speed() const override;
@@ -37,6 +38,7 @@ class GpuExecutable final : public Executable {
   const Gpu& gpu;
   Generated code;
   std::vector<LoadedKernel> loaded;  ///< One for each of `code.kernels`.
+  CacheEntries cache;                ///< The cubins and launch shapes in use.
 };
 
 }  // namespace pointmill::cuda

@@ -97,13 +97,14 @@ void decide_by_timing(const GpuExecutable& executable, std::vector<Decision>& de
 
 }  // namespace
 
-void tune(GpuExecutable& executable, const std::vector<std::string>& cubins) {
+void tune(GpuExecutable& executable, const std::vector<std::string>& cubins,
+          const CacheEntries& carried) {
   std::vector<Decision> decisions = decisions_of(executable);
   std::string identity = executable.gpu.name + std::to_string(executable.gpu.multiprocessors);
   for (const std::string& cubin : cubins) identity += cubin;
   const std::string entry = digest(identity) + ".shapes";
   // A byte for each decision.
-  std::string picks = read_cache(entry).value_or("");
+  std::string picks = carried.contains(entry) ? carried.at(entry) : read_cache(entry).value_or("");
   if (picks.size() != decisions.size()) {
     picks.assign(decisions.size(), 0);
     try {
@@ -114,6 +115,7 @@ void tune(GpuExecutable& executable, const std::vector<std::string>& cubins) {
       // Without the memory to time a batch, the guesses stand. Any other fault recurs in a call.
     }
   }
+  executable.cache[entry] = picks;
   for (std::size_t i = 0; i < decisions.size(); ++i) {
     const std::vector<LaunchChoice>& choices = decisions[i].choices;
     *decisions[i].chosen = choices[static_cast<unsigned char>(picks[i]) % choices.size()];

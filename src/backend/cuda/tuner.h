@@ -9,6 +9,7 @@ namespace pointmill::cuda {
 
 /// Sets each kernel's LaunchChoice for few tiles and for many: from the cache, or else by timing
 /// whole calls on this card. A choice changes the time of a call, never its result.
-void tune(GpuExecutable& executable, const std::vector<std::string>& cubins);
+void tune(GpuExecutable& executable, const std::vector<std::string>& cubins,
+          const CacheEntries& carried);
 
 }  // namespace pointmill::cuda

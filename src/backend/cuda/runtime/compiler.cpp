@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <memory>
 
-#include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/driver.h"
 #include "base/digest.h"
 #include "base/fail.h"
@@ -76,21 +75,18 @@ const Nvrtc& nvrtc() {
 }
 
 std::vector<std::string> options_for(const Architecture& architecture) {
-  std::vector<std::string> options{
-      fmt::format("-arch=sm_{}{}", architecture.capability, architecture.hopper ? "a" : ""),
-      fmt::format("-DPOINTMILL_HOPPER={:d}", architecture.hopper), "-std=c++17",
-      "--ptxas-options=-v"};
-  // From 12.9 on NVRTC has a cache of its own, whose hits come without the log.
-  if (compiler_version() >= 12090) options.emplace_back("--no-cache");
-  return options;
+  return {fmt::format("-arch=sm_{}{}", architecture.capability, architecture.hopper ? "a" : ""),
+          fmt::format("-DPOINTMILL_HOPPER={:d}", architecture.hopper), "-std=c++17",
+          "--ptxas-options=-v"};
 }
 
-// Everything but the source that decides the cubin.
-std::string compiler_identity(const Architecture& architecture) {
-  std::string identity = std::to_string(compiler_version());
-  for (const std::string& option : options_for(architecture)) identity += option;
-  for (const Header& header : headers) identity += header.text;
-  return digest(identity);
+const std::string& headers_digest() {
+  static const std::string found = [] {
+    std::string texts;
+    for (const Header& header : headers) texts += header.text;
+    return digest(texts);
+  }();
+  return found;
 }
 
 }  // namespace
@@ -113,7 +109,9 @@ Compiled compile_source(const std::string& source, const Architecture& architect
     fail("NVRTC cannot start a compilation; memory may be short");
   }
   const std::unique_ptr<Handle, int (*)(Handle*)> owner(&program, nvrtc().destroy);
-  const std::vector<std::string> options = options_for(architecture);
+  std::vector<std::string> options = options_for(architecture);
+  // From 12.9 on NVRTC has a cache of its own, whose hits come without the log.
+  if (compiler_version() >= 12090) options.emplace_back("--no-cache");
   std::vector<const char*> arguments(options.size());
   std::ranges::transform(options, arguments.begin(), &std::string::c_str);
   const int result = nvrtc().compile(program, static_cast<int>(options.size()), arguments.data());
@@ -127,10 +125,12 @@ Compiled compile_source(const std::string& source, const Architecture& architect
 
 std::vector<std::string> cubins_for(const std::vector<std::string>& sources,
                                     const Architecture& architecture) {
-  const std::string identity = compiler_identity(architecture);
+  const int version = compiler_version();
   std::vector<std::string> cubins(sources.size());
   std::vector<std::size_t> missing;
-  const auto entry = [&](std::size_t i) { return digest(identity + sources[i]) + ".cubin"; };
+  const auto entry = [&](std::size_t i) {
+    return fmt::format("{}-{}", version, carried_name(sources[i], architecture));
+  };
   for (std::size_t i = 0; i < sources.size(); ++i) {
     cubins[i] = read_cache(entry(i)).value_or("");
     if (cubins[i].empty()) missing.push_back(i);
@@ -144,6 +144,47 @@ std::vector<std::string> cubins_for(const std::vector<std::string>& sources,
     cubins[i] = compile_source(sources[i], architecture).cubin;
     write_cache(entry(i), cubins[i]);
   });
+  return cubins;
+}
+
+std::string carried_name(const std::string& source, const Architecture& architecture) {
+  std::string identity = headers_digest();
+  for (const std::string& option : options_for(architecture)) identity += option;
+  return digest(identity + source) + ".cubin";
+}
+
+std::vector<std::string> load_cubins(
+    const std::vector<std::string>& sources, const Architecture& architecture,
+    const CacheEntries& carried,
+    const std::function<void(std::size_t index, const std::string& cubin)>& load) {
+  std::vector<std::string> cubins(sources.size());
+  std::vector<std::size_t> missing;
+  std::vector<std::string> missing_sources;
+  std::string reason = "the engine file's kernels are for another kind of GPU or another release";
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (const auto found = carried.find(carried_name(sources[i], architecture));
+        found != carried.end()) {
+      try {
+        load(i, cubins[i] = found->second);
+        continue;
+      } catch (const Error& refusal) {
+        reason = fmt::format("the driver refuses the engine file's kernels: {}", refusal.what());
+      }
+    }
+    missing.push_back(i);
+    missing_sources.push_back(sources[i]);
+  }
+  if (missing.empty()) return cubins;
+  std::vector<std::string> compiled;
+  try {
+    compiled = cubins_for(missing_sources, architecture);
+  } catch (const Error& error) {
+    if (carried.empty()) throw;
+    fail("{}, so they must be compiled, but {}", reason, error.what());
+  }
+  for (std::size_t i = 0; i < missing.size(); ++i) {
+    load(missing[i], cubins[missing[i]] = std::move(compiled[i]));
+  }
   return cubins;
 }
 

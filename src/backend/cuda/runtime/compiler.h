@@ -1,9 +1,11 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "backend/cuda/generate/target.h"
+#include "backend/cuda/runtime/cache.h"
 
 namespace pointmill::cuda {
 
@@ -22,5 +24,15 @@ Compiled compile_source(const std::string& source, const Architecture& architect
 /// The cubin of each source, from the cache or else compiled, in parallel.
 std::vector<std::string> cubins_for(const std::vector<std::string>& sources,
                                     const Architecture& architecture);
+
+/// What an engine file calls the cubin of a source. It needs no NVRTC, and is the same for any.
+std::string carried_name(const std::string& source, const Architecture& architecture);
+
+/// Calls `load` with the cubin of each source, and returns them. One that is `carried` needs no
+/// NVRTC. If `load` throws for it, as an older driver makes it do, the source is compiled instead.
+std::vector<std::string> load_cubins(
+    const std::vector<std::string>& sources, const Architecture& architecture,
+    const CacheEntries& carried,
+    const std::function<void(std::size_t index, const std::string& cubin)>& load);
 
 }  // namespace pointmill::cuda
