@@ -60,7 +60,8 @@ Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOpt
       .device = state.device,
       .ignores_duplicates = ignores_duplicate_points(state.program),
       .batch_rows = state.device.kind == DeviceKind::cuda ? gpu_batch_rows : cpu_batch_rows,
-      .threads = state.threads};
+      .threads = state.threads,
+      .carried = state.cache};
   try {
     return label_tiles(tiled, network, options);
   } catch (const OverflowError& error) {

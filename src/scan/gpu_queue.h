@@ -9,10 +9,10 @@ namespace pointmill {
 
 /// What the steps of labelling share on a GPU.
 struct GpuQueue {
-  static GpuQueue open(int index) {
+  static GpuQueue open(int index, const cuda::CacheEntries& carried) {
     const cuda::Gpu& gpu = cuda::open_gpu(index);
     const cuda::GpuScope scope(gpu);
-    return {gpu, cuda::ScanKernels(gpu), cuda::make_stream(gpu)};
+    return {gpu, cuda::ScanKernels(gpu, carried), cuda::make_stream(gpu)};
   }
 
   const cuda::Gpu& gpu;

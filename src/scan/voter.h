@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 
+#include "backend/cuda/runtime/cache.h"
 #include "batch/point_ring.h"
 #include "pointmill/engine.h"
 #include "scan/schedule.h"
@@ -23,6 +24,7 @@ struct Network {
   std::int64_t batch_rows = 0;  ///< A batch has no more, unless it is a single chunk.
   int threads = 1;              ///< For the work on the host.
   bool in_bands = false;        ///< Keeps a scan on the host even if a GPU has room for it.
+  cuda::CacheEntries carried;   ///< An engine file's kernels, which include those for scans.
 };
 
 /// What a voter works with. All of it outlives the voter.

@@ -14,8 +14,11 @@ unsigned blocks_for(unsigned threads) { return divide_up<unsigned>(threads, scan
 
 }  // namespace
 
-ScanKernels::ScanKernels(const Gpu& gpu)
-    : module_(load_module(gpu, cubins_for({scan_kernels_source}, gpu.architecture).front())) {}
+ScanKernels::ScanKernels(const Gpu& gpu, const CacheEntries& carried) {
+  load_cubins(
+      {scan_kernels_source}, gpu.architecture, carried,
+      [&](std::size_t /*index*/, const std::string& cubin) { module_ = load_module(gpu, cubin); });
+}
 
 void ScanKernels::sort(CellSort& sort, Handle stream) const {
   launch("make_keys", {blocks_for(sort.scan.points), 1}, &sort, stream);

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "backend/cuda/device/scan_arguments.h"
+#include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/gpu.h"
 
 namespace pointmill::cuda {
@@ -24,7 +25,7 @@ struct RoundSizes {
 /// The kernels that label a scan. Everything here needs a GpuScope, and no launch waits.
 class ScanKernels {
  public:
-  explicit ScanKernels(const Gpu& gpu);
+  ScanKernels(const Gpu& gpu, const CacheEntries& carried);
 
   /// Fills the scan's order, for which it may take the other array, and lists the cells.
   void sort(CellSort& sort, Handle stream) const;
