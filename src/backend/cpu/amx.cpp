@@ -8,7 +8,7 @@
 
 #include <array>
 
-#define POINTMILL_AMX __attribute__((target("amx-tile,amx-bf16")))
+#define POINTMILL_AMX __attribute__((target("amx-tile,amx-bf16,amx-int8")))
 
 namespace pointmill::cpu {
 namespace {
@@ -26,7 +26,16 @@ constexpr RegisterShapes shapes;
 POINTMILL_AMX void acquire() { _tile_loadconfig(&shapes); }
 POINTMILL_AMX void release() { _tile_release(); }
 
+// The intrinsics take only literal register numbers.
+#define POINTMILL_DOT(sums, x, weights) \
+  if constexpr (Int8) {                 \
+    _tile_dpbusd(sums, x, weights);     \
+  } else {                              \
+    _tile_dpbf16ps(sums, x, weights);   \
+  }
+
 // Registers 0 to 3 hold sums, 4 and 5 the two halves of x, and 6 and 7 those of the weights.
+template <bool Int8>
 POINTMILL_AMX void multiply(const float* x, std::int64_t x_stride, const float* weights, int depth,
                             float* sums) {
   constexpr std::int64_t side = BlockUnit::side;
@@ -41,12 +50,12 @@ POINTMILL_AMX void multiply(const float* x, std::int64_t x_stride, const float* 
   for (int k = 0; k < depth; k += BlockUnit::depth_multiple) {
     _tile_loadd(4, x + k, x_bytes);
     _tile_loadd(6, weights + k * side, side_bytes);
-    _tile_dpbf16ps(0, 4, 6);
+    POINTMILL_DOT(0, 4, 6);
     _tile_loadd(7, weights + k * side + register_rows, side_bytes);
-    _tile_dpbf16ps(1, 4, 7);
+    POINTMILL_DOT(1, 4, 7);
     _tile_loadd(5, x + register_rows * x_stride + k, x_bytes);
-    _tile_dpbf16ps(2, 5, 6);
-    _tile_dpbf16ps(3, 5, 7);
+    POINTMILL_DOT(2, 5, 6);
+    POINTMILL_DOT(3, 5, 7);
   }
   _tile_stored(0, sums, side_bytes);
   _tile_stored(1, sums + register_rows, side_bytes);
@@ -54,24 +63,24 @@ POINTMILL_AMX void multiply(const float* x, std::int64_t x_stride, const float* 
   _tile_stored(3, sums + register_rows * side + register_rows, side_bytes);
 }
 
-constexpr BlockUnit unit{acquire, multiply, release};
+constexpr Amx units{{acquire, multiply<false>, release}, {acquire, multiply<true>, release}};
 
 }  // namespace
 
 bool has_amx() {
-  constexpr unsigned bf16_and_tiles = 1U << 22 | 1U << 24;
+  constexpr unsigned needed = 1U << 22 | 1U << 24 | 1U << 25;  // BF16, tiles and INT8
   unsigned eax = 0;
   unsigned ebx = 0;
   unsigned ecx = 0;
   unsigned edx = 0;
-  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 &&
-         (edx & bf16_and_tiles) == bf16_and_tiles;
+  return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & needed) == needed;
 }
 
-const BlockUnit* request_amx() {
+const Amx* request_amx() {
   constexpr int request_permission = 0x1023;  // ARCH_REQ_XCOMP_PERM
   constexpr int tile_data = 18;               // XFEATURE_XTILEDATA
-  return has_amx() && syscall(SYS_arch_prctl, request_permission, tile_data) == 0 ? &unit : nullptr;
+  return has_amx() && syscall(SYS_arch_prctl, request_permission, tile_data) == 0 ? &units
+                                                                                  : nullptr;
 }
 
 }  // namespace pointmill::cpu
@@ -81,7 +90,7 @@ const BlockUnit* request_amx() {
 namespace pointmill::cpu {
 
 bool has_amx() { return false; }
-const BlockUnit* request_amx() { return nullptr; }
+const Amx* request_amx() { return nullptr; }
 
 }  // namespace pointmill::cpu
 

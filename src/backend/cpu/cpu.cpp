@@ -20,6 +20,10 @@ std::vector<Precision> precisions() {
   return {Precision::fp32, Precision::int8};
 }
 
+std::optional<int> fastest_pair_bound() {
+  return gains_from_bounded_pairs() ? std::optional(pair_bound) : std::nullopt;
+}
+
 void require_precision(Precision precision) { choose_instruction_set({precision}); }
 
 std::unique_ptr<Executable> compile(StagedProgram staged, int threads) {

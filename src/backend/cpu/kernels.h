@@ -30,7 +30,7 @@ struct Matrix {
 };
 
 /// Some columns of x times weights, and what happens to the sums before they leave the registers.
-/// In BF16, each float of `x` and `weights` holds two values that are neighbours along the depth.
+/// Each float of `x` and `weights` is a *word*: one, two or four neighbours along the depth.
 struct Product {
   Matrix x;              ///< Its channels are the depth.
   int rows = 0;          ///< At most `usual_tile_rows`.
@@ -42,6 +42,10 @@ struct Product {
   std::int64_t column_step = 0;
   std::int64_t depth_step = 0;
 
+  /// In INT8 the sums are integers, and (sum + offset) * scale comes before the rest.
+  const std::int32_t* offsets = nullptr;
+  const float* scales = nullptr;
+
   const float* bias = nullptr;
   Matrix cloud_bias;  ///< If it has data, row r adds its row `cloud_of_row[r]`.
   const int* cloud_of_row = nullptr;
@@ -51,11 +55,11 @@ struct Product {
   Matrix y;
 };
 
-/// Hardware that multiplies whole blocks of BF16 pairs.
+/// Hardware that multiplies whole blocks of words.
 struct BlockUnit {
   /// Two by two AMX registers of sums leave the other four for operands, each of them used twice.
   static constexpr int side = 32;
-  /// The pairs in one row of an AMX register.
+  /// The words in one row of an AMX register.
   static constexpr int depth_multiple = 16;
 
   void (*acquire)();
@@ -65,7 +69,7 @@ struct BlockUnit {
   void (*release)();
 };
 
-/// The values of a tile that are not zero, in lists: one for each block of channels, and within
+/// The words of a tile that are not zero, in lists: one for each block of the depth, and within
 /// that for each row.
 struct SparseRows {
   /// The weights of one block and 8 vectors of columns take 16 KB with AVX2 and 32 KB with AVX-512,
@@ -78,51 +82,33 @@ struct SparseRows {
   int count = 0;
 };
 
-struct ProductKernels {
-  int panel_width;
-  int sparse_width;  ///< The columns that `multiply_sparse` takes at once, or 0 if it does not pay.
-  void (*multiply)(const Product& product);
-  /// Gives the same bytes as `multiply` if the weights are finite and packed.
-  void (*multiply_sparse)(const Product& product, const SparseRows& x);
-  void (*drop_zeros)(Matrix x, int rows, SparseRows& sparse);
-  void (*multiply_pairs)(const Product& product);
-  /// Panels are `BlockUnit::side` wide, and `x` can be read up to a multiple of that many rows.
-  void (*multiply_blocks)(const Product& product, const BlockUnit& unit);
-  /// Rounds to BF16, ties to even, and fills the rest of `pairs` with zeros. `x` needs no padding.
-  void (*round_to_pairs)(const float* x, int channels, float* pairs, int pair_count);
-};
-
-/// Rows of 8-bit numbers without a sign. Signed ones have 128 added.
-struct Bytes {
-  std::uint8_t* data = nullptr;
-  std::int64_t stride = 0;  ///< Whole cache lines.
-
-  std::uint8_t* row(std::int64_t index) const { return data + index * stride; }
-};
-
 /// How an INT8 layer rounds its input. See `Operation`.
 struct Rounding {
   bool never_negative = false;
   float limit = 0;
 };
 
-/// The exact sums of some columns of an INT8 product, for all its rows.
-struct IntegerSums {
-  const std::int32_t* data = nullptr;
-  int width = 0;
-  int first_column = 0;
-  /// For each of the layer's columns: y = (sum + offset) * scale, before the product's epilogue.
-  const std::int32_t* offsets = nullptr;
-  const float* scales = nullptr;
-};
+/// The products of one precision.
+struct ProductKernels {
+  int per_word = 1;
+  int panel_width = 0;
+  /// Fills `words` to whole vectors, with zeros after the last channel. `x` needs no padding. False
+  /// if some of it is past the limit, which only INT8 has. Null in FP32.
+  bool (*round)(Matrix x, int rows, Rounding rounding, Matrix words) = nullptr;
+  /// In INT8, what `round` adds to each number of an input that is signed, or never negative.
+  int signed_shift = 0;
+  int unsigned_shift = 0;
 
-struct Int8Kernels {
-  /// Whether all of x is within the limit. A byte for what is not in a channel may be anything.
-  bool (*round_to_bytes)(Matrix x, int rows, Rounding rounding, Bytes bytes);
-  int panel_width;
-  /// sums[rows][panel_width] = x times weights[quads][panel_width][4]
-  void (*multiply)(Bytes x, int rows, const std::int8_t* weights, int quads, std::int32_t* sums);
-  void (*finish)(const Product& product, const IntegerSums& sums);
+  void (*multiply)(const Product& product) = nullptr;
+  /// Panels are `BlockUnit::side` wide, and `x` can be read up to a multiple of that many rows.
+  void (*multiply_blocks)(const Product& product, const BlockUnit& unit) = nullptr;
+
+  int sparse_width = 0;  ///< The columns that `multiply_sparse` takes at once; 0 if it never pays.
+  /// Above this share of words that are not zero, `multiply` is faster.
+  double most_sparse_density = 0;
+  void (*drop_zeros)(Matrix x, int rows, SparseRows& sparse) = nullptr;
+  /// Gives the same bytes as `multiply` if the weights are finite and packed.
+  void (*multiply_sparse)(const Product& product, const SparseRows& x) = nullptr;
 };
 
 struct RowKernels {
@@ -137,9 +123,20 @@ struct RowKernels {
 /// What the kernels are compiled for. `baseline` is what every CPU of the architecture has.
 enum class Target { baseline, avx2, avx512, avx512_bf16 };
 
+/// 255 times this still fits in 16 bits.
+constexpr int pair_bound = 128;
+
+/// All give the same sums.
+enum class Int8Method {
+  plain,
+  bounded_pairs,  ///< Weights 2i and 2i + 1 of a column must add up to within `pair_bound` of 0.
+  dots,           ///< The CPU must have VNNI of the target's width, or Arm's dot products.
+};
+
 /// Null if this build lacks the target. The CPU must have it.
-const ProductKernels* product_kernels(Target target);
-const Int8Kernels* int8_kernels(Target target);
+const ProductKernels* fp32_kernels(Target target);
+const ProductKernels* bf16_kernels(Target target);
+const ProductKernels* int8_kernels(Target target, Int8Method method);
 const RowKernels* row_kernels(Target target);
 
 }  // namespace pointmill::cpu

@@ -17,20 +17,29 @@ class PackedWeights {
   std::int64_t scratch_size(int rows) const;
 
   /// Fills in the weights and columns of `product`, and runs it. With a `pool`, its threads share
-  /// the columns, which changes no byte.
-  void multiply(Product product, float* scratch, ThreadPool* pool) const;
+  /// the columns, which changes no byte. False if some of x is past the layer's `input_limit`.
+  bool multiply(Product product, float* scratch, ThreadPool* pool) const;
 
  private:
-  std::int64_t pair_stride() const;
+  PackedWeights(const Program& program, const Operation& linear, Multiplier multiplier);
+  void pack_column(const Operation& linear, std::int64_t column, Matrix words) const;
+  void prepare_int8(const Operation& linear);
+  std::int64_t word_stride() const;
+  std::int64_t words_size(int rows) const;
   std::int64_t list_capacity(int rows) const;
   SparseRows drop_zeros(const Product& product, float* scratch) const;
 
-  const InstructionSet* set_ = nullptr;
-  bool bf16_ = false;
-  int depth_ = 0;  ///< In BF16 it counts pairs.
+  const ProductKernels* kernels_ = nullptr;
+  const BlockUnit* blocks_ = nullptr;
+  int inputs_ = 0;
+  int depth_ = 0;  ///< In words.
   int panel_width_ = 0;
   bool skips_zeros_ = false;
   Buffer<float> panels_;
+
+  Rounding rounding_;
+  Buffer<std::int32_t> offsets_;
+  Buffer<float> scales_;
 };
 
 /// The same for weights that are data: [inputs, outputs], not repacked, and always FP32.

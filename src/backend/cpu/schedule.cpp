@@ -97,13 +97,7 @@ Step make_step(const Program& program, ValueId value, const InstructionSet& set)
   const int width = padded(operation.channels);
   step.bias = Buffer<float>(operation.bias.span(), width);
   switch (operation.kind) {
-    case OpKind::linear:
-      if (operation.precision == Precision::int8) {
-        step.int8_weights = Int8Weights(program, operation, set);
-      } else {
-        step.weights = PackedWeights(program, operation, set);
-      }
-      break;
+    case OpKind::linear: step.weights = PackedWeights(program, operation, set); break;
     case OpKind::affine: step.scale = Buffer<float>(operation.weights.span(), width); break;
     case OpKind::select: step.runs = runs_of(program, operation); break;
     case OpKind::reduce:
@@ -203,9 +197,9 @@ Schedule make_schedule(const Program& program, const Stage& stage,
   drop_unread(stage, schedule.steps);
   place_tiles(program, stage, in_memory, schedule);
   for (const Step& step : schedule.steps) {
-    const std::int64_t operand_size = std::max(step.weights.scratch_size(schedule.tile_rows),
-                                               step.int8_weights.scratch_size(schedule.tile_rows));
-    schedule.scratch_size = std::max(schedule.scratch_size, schedule.operand_place + operand_size);
+    schedule.scratch_size =
+        std::max(schedule.scratch_size,
+                 schedule.operand_place + step.weights.scratch_size(schedule.tile_rows));
   }
   return schedule;
 }

@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "backend/cpu/int8_products.h"
 #include "backend/cpu/products.h"
 #include "program/stages.h"
 
@@ -25,7 +24,6 @@ struct Step {
   std::vector<ValueId> reads;    ///< The operation's operands.
   std::vector<int> outputs;      ///< The program's outputs that the result is.
   PackedWeights weights;         ///< linear
-  Int8Weights int8_weights;      ///< linear in INT8
   Buffer<float> scale;           ///< affine
   Buffer<float> bias;            ///< affine, constant and products
   std::vector<ChannelRun> runs;  ///< select

@@ -119,10 +119,7 @@ class Tile {
   }
 
   void linear(const Step& step, const Product& product) const {
-    float* operands = scratch_ + run_.schedule.operand_place;
-    if (run_.program[step.operation].precision != Precision::int8) {
-      step.weights.multiply(product, operands, pool_);
-    } else if (!step.int8_weights.multiply(product, operands, pool_)) {
+    if (!step.weights.multiply(product, scratch_ + run_.schedule.operand_place, pool_)) {
       find_overflows(step.operation, product.x);
     }
   }

@@ -75,16 +75,17 @@ TEST_P(CpuBf16, RoundsOperandsToNearestEvenAndSumsInFp32) {
 
 TEST_P(CpuBf16, TilesForABlockUnit) {
   InstructionSet set = choose_instruction_set({Precision::bf16});
-  set.blocks = &software_unit;
+  set.bf16.blocks = &software_unit;
   expect_exact_products_of_rounded_operands(set);
 }
 
 TEST_P(CpuBf16, KeepsEveryNan) {
   // Rounding by a plain addition would turn these into infinity and zero.
   for (const std::uint32_t bits : {0x7f800001U, 0xffffffffU, 0x7fffffffU}) {
-    const auto nan = std::bit_cast<float>(bits);
+    auto nan = std::bit_cast<float>(bits);
     alignas(64) std::array<float, row_alignment> pairs{};
-    choose_instruction_set({Precision::bf16}).products->round_to_pairs(&nan, 1, pairs.data(), 1);
+    choose_instruction_set({Precision::bf16})
+        .bf16.kernels->round({&nan, 0, 1}, 1, {}, {pairs.data(), 0, 1});
     EXPECT_TRUE(std::isnan(std::bit_cast<float>(std::bit_cast<std::uint32_t>(pairs[0]) << 16)));
   }
 }

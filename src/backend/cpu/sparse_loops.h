@@ -1,0 +1,108 @@
+// Products that skip the words of x that are zero.
+// Highway's kind of guard lets it in once for each target.
+#if defined(POINTMILL_CPU_SPARSE_LOOPS_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef POINTMILL_CPU_SPARSE_LOOPS_H
+#undef POINTMILL_CPU_SPARSE_LOOPS_H
+#else
+#define POINTMILL_CPU_SPARSE_LOOPS_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cpu/dense_loops.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace pointmill::cpu::HWY_NAMESPACE {
+
+// A sparse row shares no weights with its neighbours, so its own sums must keep two FMA units with
+// a latency of 4 busy. That takes a load for each FMA, which only these targets fold into it.
+constexpr int sparse_vectors = 8;
+constexpr int sparse_width = sparse_vectors * lanes;
+constexpr bool sparse_pays = HWY_ARCH_X86 && lanes >= 8;
+
+template <typename Sum>
+void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
+  constexpr hn::DFromV<Sum> words;
+  const auto lane_offsets = hn::Mul(hn::Iota(integers, 0), hn::Set(integers, panel_width));
+  float* const values = sparse.values;
+  std::int32_t* const offsets = sparse.offsets;
+  std::int32_t* end = sparse.ends;
+  std::size_t count = 0;
+  for (int first = 0; first < x.channels; first += SparseRows::block_depth) {
+    const int last = std::min(first + SparseRows::block_depth, x.channels);
+    for (int row = 0; row < rows; ++row) {
+      for (int c = first; c < last; c += lanes) {
+        const Vector value = hn::Load(floats, x.row(row) + c);
+        const auto zero = hn::Eq(hn::BitCast(words, value), hn::Zero(words));
+        const auto kept =
+            hn::AndNot(hn::RebindMask(floats, zero), hn::FirstN(floats, HWY_MIN(lanes, last - c)));
+        const auto offset = hn::Add(lane_offsets, hn::Set(integers, c * panel_width));
+        hn::StoreU(hn::Compress(offset, hn::RebindMask(integers, kept)), integers, offsets + count);
+        hn::StoreU(hn::Compress(value, kept), floats, values + count);
+        count += hn::CountTrue(floats, kept);
+      }
+      *end++ = static_cast<std::int32_t>(count);
+    }
+  }
+  sparse.count = static_cast<int>(count);
+}
+
+using Panels = std::array<const float*, sparse_vectors / panel_vectors>;
+
+/// Adds one block of the depth to each row's sums in `block`. Inlined, it would run out of
+/// registers for the panels.
+template <typename Operands>
+HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, const Panels& shared,
+                            float* block) {
+  using Sum = typename Operands::Sum;
+  const Panels panels = shared;
+  const float* const values = x.values;
+  const std::int32_t* const offsets = x.offsets;
+  const std::int32_t* const ends = x.ends + first_list;
+  std::int64_t next = first_list == 0 ? 0 : ends[-1];
+  for (int row = 0; row < rows; ++row, block += sparse_width) {
+    Sum sums[sparse_vectors];
+    POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+      sums[v] = first_list == 0 ? hn::Zero(hn::DFromV<Sum>()) : load_sum<Sum>(block + v * lanes);
+    }
+    for (const std::int64_t end = ends[row]; next < end; ++next) {
+      const Vector value = hn::Set(floats, values[next]);
+      POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+        const float* weights =
+            panels[v / panel_vectors] + offsets[next] + v % panel_vectors * lanes;
+        sums[v] = Operands::multiply_add(value, hn::Load(floats, weights), sums[v]);
+      }
+    }
+    POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+      hn::Store(hn::BitCast(floats, sums[v]), floats, block + v * lanes);
+    }
+  }
+}
+
+template <typename Operands>
+void multiply_sparse(const Product& shared, const SparseRows& x) {
+  Product product = shared;
+  alignas(64) float block[usual_tile_rows * sparse_width];
+  for (int& column = product.first_column; column + sparse_width <= product.end_column;
+       column += sparse_width) {
+    Panels panels;
+    for (int i = 0; i < std::ssize(panels); ++i) {
+      panels[i] = product.weights + (column + i * panel_width) * product.column_step;
+    }
+    const int parts = divide_up(product.x.channels, SparseRows::block_depth);
+    for (int part = 0; part < parts; ++part) {
+      add_lists<Operands>(x, part * product.rows, product.rows, panels, block);
+    }
+    finish_block<typename Operands::Sum>(product, 0, column, {block, sparse_width, sparse_width},
+                                         product.rows);
+  }
+  multiply<Operands>(product);  // The columns that are left.
+}
+
+}  // namespace pointmill::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
