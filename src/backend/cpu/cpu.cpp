@@ -5,6 +5,7 @@
 #include "backend/cpu/executable.h"
 #include "program/analysis.h"
 #include "program/lower.h"
+#include "program/verify.h"
 
 namespace pointmill::cpu {
 
@@ -27,6 +28,7 @@ std::optional<int> fastest_pair_bound() {
 void require_precision(Precision precision) { choose_instruction_set({precision}); }
 
 std::unique_ptr<Executable> compile(StagedProgram staged, int threads) {
+  verify_numbers(staged.program);
   std::set<Precision> used;
   for (const Operation& operation : staged.program.operations) {
     if (is_product(operation)) used.insert(operation.precision);

@@ -10,6 +10,7 @@
 #include <hwy/highway.h>
 
 #include <algorithm>
+#include <limits>
 #include <type_traits>
 
 #include "backend/cpu/epilogue.h"
@@ -30,11 +31,17 @@ HWY_INLINE Vector load_within(const float* row, int channels, int first) {
   return first < channels ? hn::LoadN(floats, row + first, channels - first) : hn::Zero(floats);
 }
 
-template <typename Operands, int Rows, int Vectors>
-HWY_NOINLINE void multiply_block(const Product& product, const float* weights, int row,
-                                 int column) {
-  using Sum = typename Operands::Sum;
-  Sum sums[Vectors][Rows];
+/// GCC would carry each integer sum through a loop twice, as two types, and run out of registers.
+HWY_INLINE void settle([[maybe_unused]] Integers& sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  asm("" : "+v"(sum.raw));
+#endif
+}
+HWY_INLINE void settle(Vector& /*sum*/) {}
+
+template <typename Operands, typename Sum, int Rows, int Vectors>
+HWY_INLINE void sum_block(const Product& product, const float* weights, int row,
+                          Sum (&sums)[Vectors][Rows]) {
   POINTMILL_UNROLLED for (int v = 0; v < Vectors; ++v) {
     POINTMILL_UNROLLED for (int r = 0; r < Rows; ++r) sums[v][r] = hn::Zero(hn::DFromV<Sum>());
   }
@@ -55,6 +62,17 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* weights, i
     }
     weights += depth_step;
   } while (++x != end);
+  POINTMILL_UNROLLED for (int v = 0; v < Vectors; ++v) {
+    POINTMILL_UNROLLED for (int r = 0; r < Rows; ++r) settle(sums[v][r]);
+  }
+}
+
+template <typename Operands, int Rows, int Vectors>
+HWY_NOINLINE void multiply_block(const Product& product, const float* weights, int row,
+                                 int column) {
+  using Sum = typename Operands::Sum;
+  Sum sums[Vectors][Rows];
+  sum_block<Operands>(product, weights, row, sums);
   if constexpr (std::is_same_v<Sum, Integers> && Rows * Vectors < block_rows * panel_vectors) {
     alignas(64) float edge[Rows * Vectors * lanes];
     POINTMILL_UNROLLED for (int v = 0; v < Vectors; ++v) {
@@ -70,10 +88,37 @@ HWY_NOINLINE void multiply_block(const Product& product, const float* weights, i
   }
 }
 
+/// For whole blocks of rows that `share_pool`: one epilogue serves them all.
+template <typename Operands>
+HWY_NOINLINE void pool_blocks(const Product& product, const float* weights, int rows, int column) {
+  alignas(64) std::int32_t largest[panel_width];
+  std::ranges::fill(largest, std::numeric_limits<std::int32_t>::min());
+  for (int row = 0; row < rows; row += block_rows) {
+    Integers sums[panel_vectors][block_rows];
+    sum_block<Operands>(product, weights, row, sums);
+    POINTMILL_UNROLLED for (int v = 0; v < panel_vectors; ++v) {
+      Integers top = hn::Load(integers, largest + v * lanes);
+      POINTMILL_UNROLLED for (const Integers sum : sums[v]) top = hn::Max(top, sum);
+      hn::Store(top, integers, largest + v * lanes);
+    }
+    asm("" : "+m"(largest));  // There are no registers left for it.
+  }
+  for (int c = 0; c < panel_width; c += lanes) {
+    Integers top[] = {hn::Load(integers, largest + c)};
+    finish(product, 0, column + c, top);
+  }
+}
+
 /// All rows pass one panel of weights while it is in the nearest cache.
 template <typename Operands, int Vectors>
 void multiply_panel(const Product& product, const float* weights, int column) {
   int row = 0;
+  if constexpr (std::is_same_v<typename Operands::Sum, Integers> && Vectors == panel_vectors) {
+    if (product.rows >= block_rows && share_pool(product, 0, product.rows)) {
+      row = product.rows / block_rows * block_rows;
+      pool_blocks<Operands>(product, weights, row, column);
+    }
+  }
   for (; row + block_rows <= product.rows; row += block_rows) {
     multiply_block<Operands, block_rows, Vectors>(product, weights, row, column);
   }

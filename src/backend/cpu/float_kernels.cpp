@@ -20,6 +20,7 @@ constexpr hn::Repartition<hwy::bfloat16_t, Floats> halves;
 
 struct Fp32 {
   using Sum = Vector;
+  static constexpr int sparse_vectors = 8;
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
     return hn::MulAdd(x, weights, sum);
   }
@@ -49,9 +50,9 @@ bool round_to_bf16(Matrix x, int rows, Rounding /*rounding*/, Matrix words) {
 
 constexpr ProductKernels fp32{.panel_width = panel_width,
                               .multiply = multiply<Fp32>,
-                              .sparse_width = sparse_pays ? sparse_width : 0,
+                              .sparse_width = sparse_pays ? sparse_width<Fp32> : 0,
                               .most_sparse_density = 0.65,
-                              .drop_zeros = drop_zeros<Vector>,
+                              .drop_zeros = drop_zeros<Fp32>,
                               .multiply_sparse = multiply_sparse<Fp32>};
 
 constexpr ProductKernels bf16{.per_word = 2,

@@ -99,6 +99,8 @@ HWY_INLINE Integers accumulate(Integers sum, Integers more) {
 struct Plain {
   using Sum = Integers;
   static constexpr int per_word = 2;
+  static constexpr int sparse_vectors = 8;
+  static constexpr double most_sparse_density = 0.9;
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
     return accumulate(sum, hn::WidenMulPairwiseAdd(integers, hn::BitCast(shorts, x),
                                                    hn::BitCast(shorts, weights)));
@@ -111,6 +113,8 @@ struct Plain {
 struct BoundedPairs {
   using Sum = Integers;
   static constexpr int per_word = 4;
+  static constexpr int sparse_vectors = 8;
+  static constexpr double most_sparse_density = 0.9;
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
     const auto pairs =
         hn::SatWidenMulPairwiseAdd(shorts, hn::BitCast(hn::Repartition<std::uint8_t, Floats>(), x),
@@ -127,6 +131,9 @@ using BoundedPairs = Plain;
 struct Dots {
   using Sum = Integers;
   static constexpr int per_word = 4;
+  /// Its lists are short and quick, so going from one to the next must be rare.
+  static constexpr int sparse_vectors = lanes;
+  static constexpr double most_sparse_density = lanes == 16 ? 0.66 : 0.75;
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
 #if HWY_ARCH_ARM_A64
     asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
@@ -155,9 +162,9 @@ constexpr ProductKernels kernels_for() {
                          .multiply = multiply<Operands>,
                          .multiply_blocks = multiply_blocks<Integers>};
   if constexpr (sparse_pays) {
-    kernels.sparse_width = sparse_width;
-    kernels.most_sparse_density = std::is_same_v<Operands, Dots> ? 0.5 : 0.9;
-    kernels.drop_zeros = drop_zeros<Integers>;
+    kernels.sparse_width = sparse_width<Operands>;
+    kernels.most_sparse_density = Operands::most_sparse_density;
+    kernels.drop_zeros = drop_zeros<Operands>;
     kernels.multiply_sparse = multiply_sparse<Operands>;
   }
   return kernels;

@@ -6,7 +6,7 @@
 #include "program/functions.h"
 
 // A block of sums stays in registers only if every loop over it is unrolled.
-#define POINTMILL_UNROLLED _Pragma("GCC unroll 8")
+#define POINTMILL_UNROLLED _Pragma("GCC unroll 16")
 
 namespace pointmill::cpu {
 
@@ -72,10 +72,6 @@ struct BlockUnit {
 /// The words of a tile that are not zero, in lists: one for each block of the depth, and within
 /// that for each row.
 struct SparseRows {
-  /// The weights of one block and 8 vectors of columns take 16 KB with AVX2 and 32 KB with AVX-512,
-  /// and so stay in the L1 cache.
-  static constexpr int block_depth = 64;
-
   float* values = nullptr;
   std::int32_t* offsets = nullptr;  ///< Of each value's row of weights, within a panel.
   std::int32_t* ends = nullptr;     ///< Of each list.

@@ -55,7 +55,7 @@ bool may_skip_zeros(const Operation& x, const Operation& linear, int sparse_widt
                              ? linear.never_negative
                              : x.kind == OpKind::unary && x.unary == Unary::relu;
   // Zero times infinity is NaN, so it cannot be skipped.
-  return sparse_width > 0 && rectified && x.channels >= SparseRows::block_depth &&
+  return sparse_width > 0 && rectified && x.channels >= 64 &&
          linear.channels >= std::max(sparse_width, 128) &&
          std::ranges::all_of(linear.weights, [](float weight) { return std::isfinite(weight); });
 }
@@ -116,17 +116,8 @@ void PackedWeights::prepare_int8(const Operation& linear) {
   offsets_ = Buffer<std::int32_t>(padded(linear.channels));
   const int shift = linear.never_negative ? kernels_->unsigned_shift : kernels_->signed_shift;
   for (std::int64_t column = 0; column < linear.channels; ++column) {
-    const float scale = linear.scales[column];
-    bool valid = std::isfinite(scale) && scale > 0;
     for (const float weight : linear.weights.span().subspan(column * inputs_, inputs_)) {
-      valid = valid && std::abs(weight) <= 127 && weight == static_cast<int>(weight);
-      if (valid) offsets_.data()[column] -= shift * static_cast<int>(weight);
-    }
-    if (!valid) {
-      fail(
-          "layer '{}' is int8, so it needs whole weights within 127 of 0 and positive scales; "
-          "build the engine again",
-          linear.name);
+      offsets_.data()[column] -= shift * static_cast<int>(weight);
     }
   }
 }

@@ -17,22 +17,26 @@
 HWY_BEFORE_NAMESPACE();
 namespace pointmill::cpu::HWY_NAMESPACE {
 
-// A sparse row shares no weights with its neighbours, so its own sums must keep two FMA units with
-// a latency of 4 busy. That takes a load for each FMA, which only these targets fold into it.
-constexpr int sparse_vectors = 8;
-constexpr int sparse_width = sparse_vectors * lanes;
+// A sparse row shares no weights with its neighbours, so its own sums must keep two multipliers
+// with a latency of 4 busy: 8 vectors or more. That takes a load for each, which pays only here.
 constexpr bool sparse_pays = HWY_ARCH_X86 && lanes >= 8;
 
-template <typename Sum>
+/// A block of weights takes 16 KB with AVX2 and 32 KB with AVX-512, and so stays in the L1 cache.
+template <typename Operands>
+constexpr int block_depth = 512 / Operands::sparse_vectors;
+template <typename Operands>
+constexpr int sparse_width = Operands::sparse_vectors* lanes;
+
+template <typename Operands>
 void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
-  constexpr hn::DFromV<Sum> words;
+  constexpr hn::DFromV<typename Operands::Sum> words;
   const auto lane_offsets = hn::Mul(hn::Iota(integers, 0), hn::Set(integers, panel_width));
   float* const values = sparse.values;
   std::int32_t* const offsets = sparse.offsets;
   std::int32_t* end = sparse.ends;
   std::size_t count = 0;
-  for (int first = 0; first < x.channels; first += SparseRows::block_depth) {
-    const int last = std::min(first + SparseRows::block_depth, x.channels);
+  for (int first = 0; first < x.channels; first += block_depth<Operands>) {
+    const int last = std::min(first + block_depth<Operands>, x.channels);
     for (int row = 0; row < rows; ++row) {
       for (int c = first; c < last; c += lanes) {
         const Vector value = hn::Load(floats, x.row(row) + c);
@@ -50,23 +54,25 @@ void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
   sparse.count = static_cast<int>(count);
 }
 
-using Panels = std::array<const float*, sparse_vectors / panel_vectors>;
+template <typename Operands>
+using Panels = std::array<const float*, Operands::sparse_vectors / panel_vectors>;
 
 /// Adds one block of the depth to each row's sums in `block`. Inlined, it would run out of
 /// registers for the panels.
 template <typename Operands>
-HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, const Panels& shared,
-                            float* block) {
+HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, bool from_zero,
+                            const Panels<Operands>& shared, float* block) {
   using Sum = typename Operands::Sum;
-  const Panels panels = shared;
+  constexpr int sparse_vectors = Operands::sparse_vectors;
+  const Panels<Operands> panels = shared;
   const float* const values = x.values;
   const std::int32_t* const offsets = x.offsets;
   const std::int32_t* const ends = x.ends + first_list;
   std::int64_t next = first_list == 0 ? 0 : ends[-1];
-  for (int row = 0; row < rows; ++row, block += sparse_width) {
+  for (int row = 0; row < rows; ++row, block += sparse_width<Operands>) {
     Sum sums[sparse_vectors];
     POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
-      sums[v] = first_list == 0 ? hn::Zero(hn::DFromV<Sum>()) : load_sum<Sum>(block + v * lanes);
+      sums[v] = from_zero ? hn::Zero(hn::DFromV<Sum>()) : load_sum<Sum>(block + v * lanes);
     }
     for (const std::int64_t end = ends[row]; next < end; ++next) {
       const Vector value = hn::Set(floats, values[next]);
@@ -84,20 +90,24 @@ HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, const
 
 template <typename Operands>
 void multiply_sparse(const Product& shared, const SparseRows& x) {
+  constexpr int width = sparse_width<Operands>;
   Product product = shared;
-  alignas(64) float block[usual_tile_rows * sparse_width];
-  for (int& column = product.first_column; column + sparse_width <= product.end_column;
-       column += sparse_width) {
-    Panels panels;
+  alignas(64) float block[usual_tile_rows * width];
+  const int parts = divide_up(product.x.channels, block_depth<Operands>);
+  // If the weights are one block, the sums of a few rows at a time stay in the L1 cache with them.
+  const int step = parts == 1 ? block_depth<Operands> / 4 : usual_tile_rows;
+  for (int& column = product.first_column; column + width <= product.end_column; column += width) {
+    Panels<Operands> panels;
     for (int i = 0; i < std::ssize(panels); ++i) {
       panels[i] = product.weights + (column + i * panel_width) * product.column_step;
     }
-    const int parts = divide_up(product.x.channels, SparseRows::block_depth);
-    for (int part = 0; part < parts; ++part) {
-      add_lists<Operands>(x, part * product.rows, product.rows, panels, block);
+    for (int row = 0; row < product.rows; row += step) {
+      const int rows = std::min(step, product.rows - row);
+      for (int part = 0; part < parts; ++part) {
+        add_lists<Operands>(x, part * product.rows + row, rows, part == 0, panels, block);
+      }
+      finish_block<typename Operands::Sum>(product, row, column, {block, width, width}, rows);
     }
-    finish_block<typename Operands::Sum>(product, 0, column, {block, sparse_width, sparse_width},
-                                         product.rows);
   }
   multiply<Operands>(product);  // The columns that are left.
 }

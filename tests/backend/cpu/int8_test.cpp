@@ -68,9 +68,9 @@ struct Case {
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> made;
-    const Sizes sizes{1, 0, 8, 100};
+    const Sizes sizes{1, 0, 8, 100};  // The second tile is all of one cloud.
     for (const auto& [inputs, outputs] :
-         {std::pair{1, 1}, {9, 13}, {34, 49}, {67, 150}, {263, 128}}) {
+         {std::pair{1, 1}, {9, 13}, {34, 49}, {67, 300}, {263, 270}}) {
       for (const float largest_weight : {127.F, 64.F}) {
         for (const bool never_negative : {false, true}) {
           // Halves are ties, and some values saturate. Many zeros make the product skip them.
@@ -249,7 +249,7 @@ TEST(CpuPrecisions, RefusesInt8LayersThatItCannotSumExactly) {
         [&] {
           compile(plan(one_layer(2, {1, weight}, true)), 1);
         },
-        fails_with("within 127"));
+        fails_with("not a number of its format"));
   }
 }
 
