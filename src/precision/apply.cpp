@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "precision/channel_order.h"
 #include "precision/fold_scale.h"
 #include "precision/quantize_linear.h"
 #include "program/precision.h"
@@ -66,7 +67,13 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
     if (!is_8_bit(product.precision)) continue;
     check_8_bits(plan[layer], product);
     product.never_negative = never_negative[product.operands[0]];
-    std::vector<double> factors = quantize_linear(product, plan[layer].calibration, options);
+    const bool skips_zeros =
+        product.precision == Precision::int8 && product.never_negative && plan[layer].per_point;
+    const Calibration calibration =
+        skips_zeros ? group_silent_channels(planned, uses, products[layer], plan[layer])
+                    : plan[layer].calibration;
+    std::vector<double> factors =
+        quantize_linear(product, calibration, options, plan[layer].pair_bound);
     if (program[products[layer]].bias.empty()) {
       move_bias_to_other_term(planned, uses, products[layer]);
     }

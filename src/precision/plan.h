@@ -29,6 +29,8 @@ struct PlannedLayer {
   Precision precision = Precision::automatic;
   std::string reason;
   Calibration calibration;
+  /// Unless it is 0, INT8 weights 2i and 2i + 1 of each row add up to within this of 0.
+  int pair_bound = 0;
 };
 
 /// An entry for each of `products_of(program)`.

@@ -30,6 +30,7 @@ std::string layer_json(const PlannedLayer& layer, bool with_calibration) {
       R"(     "kind": "{}", "rows": "{}", "inputs": {}, "outputs": {}, "weight_norm": {:.9g})",
       json_quoted(layer.node), to_string(layer.precision), json_quoted(layer.reason),
       kind_of(layer), rows_of(layer), layer.inputs, layer.outputs, layer.weight_norm);
+  if (layer.pair_bound != 0) text += fmt::format(R"(, "pair_bound": {})", layer.pair_bound);
   const auto add = [&](const char* key, const std::vector<float>& numbers) {
     if (!with_calibration || numbers.empty()) return;
     text += fmt::format(",\n     \"{}\": [{}]", key, fmt::join(numbers, ","));
@@ -72,7 +73,7 @@ bool is_first_of(const JsonNode& node, const char* first, const char* second) {
 
 PlannedLayer parse_layer(const JsonNode& node) {
   node.allow_keys({"node", "precision", "reason", "kind", "rows", "inputs", "outputs",
-                   "weight_norm", "range", "mean", "factors", "rest"});
+                   "weight_norm", "pair_bound", "range", "mean", "factors", "rest"});
   PlannedLayer layer{.node = node["node"].text(true),
                      .per_point = is_first_of(node["rows"], "points", "clouds"),
                      .is_linear = is_first_of(node["kind"], "linear", "transform"),
@@ -84,6 +85,7 @@ PlannedLayer parse_layer(const JsonNode& node) {
   } catch (const Error& error) {
     fail("layer '{}': {}", layer.node, error.what());
   }
+  if (node.has("pair_bound")) layer.pair_bound = node["pair_bound"].integer(127, 254);
   layer.calibration = parse_calibration(node, layer.inputs);
   return layer;
 }
@@ -132,6 +134,7 @@ Plan parse_plan(std::string_view text, const Program& program, bool any_weights)
       fail_other_model("the weights differ in the " + key);
     }
     layer.precision = found->second.precision;
+    layer.pair_bound = found->second.pair_bound;
     layer.calibration = std::move(found->second.calibration);
     layer.reason = "from the plan";
     stored.erase(found);

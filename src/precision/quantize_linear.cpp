@@ -77,7 +77,7 @@ class Compensation {
   void round_row(const double* weights, float* rounded, const Round& round) {
     std::ranges::fill(drift_, 0);
     for (const std::size_t k : order_) {
-      rounded[k] = round(weights[k] - dot(gains_.data() + k * rank_, drift_.data()));
+      rounded[k] = round(k, weights[k] - dot(gains_.data() + k * rank_, drift_.data()));
       const double error = rounded[k] - weights[k];
       for (std::size_t i = 0; i < rank_; ++i) drift_[i] += error * directions_[k * rank_ + i];
     }
@@ -112,11 +112,14 @@ class Compensation {
 };
 
 std::vector<float> weight_scales(const std::vector<double>& weights, std::size_t rows, double top,
-                                 bool per_channel) {
+                                 bool per_channel, int pair_bound) {
   std::vector<double> largest(rows);
   const std::size_t depth = weights.size() / rows;
   for (std::size_t i = 0; i < weights.size(); ++i) {
     largest[i / depth] = std::max(largest[i / depth], std::abs(weights[i]));
+    if (pair_bound == 0 || i % depth % 2 == 0) continue;
+    const double pair = std::abs(weights[i - 1] + weights[i]);
+    largest[i / depth] = std::max(largest[i / depth], pair * top / pair_bound);
   }
   if (!per_channel) std::ranges::fill(largest, std::ranges::max(largest));
   std::vector<float> scales(rows);
@@ -130,7 +133,7 @@ std::vector<float> weight_scales(const std::vector<double>& weights, std::size_t
 }  // namespace
 
 std::vector<double> quantize_linear(Operation& linear, const Calibration& calibration,
-                                    const Quantization& options) {
+                                    const Quantization& options, int pair_bound) {
   const bool is_float = linear.precision != Precision::int8;
   const double range = options.headroom && is_float ? float_range : largest(input_format(linear));
   linear.input_limit = static_cast<float>(guard_ratio * range);
@@ -146,10 +149,9 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
   }
   const NumberFormat format = format_of(linear.precision);
   const double top = largest(format);
-  std::vector<float> scales = weight_scales(weights, rows, top, options.per_channel_weights);
-  const auto round = [&](double weight) {
-    return round_to(format, static_cast<float>(std::clamp(weight, -top, top)));
-  };
+  if (is_float) pair_bound = 0;
+  std::vector<float> scales =
+      weight_scales(weights, rows, top, options.per_channel_weights, pair_bound);
 
   Compensation compensation(calibration, factors, options.compensate);
   std::vector<float> rounded(weights.size());
@@ -158,7 +160,14 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
   for (std::size_t n = 0; n < rows; ++n) {
     double* row = &weights[n * depth];
     for (std::size_t k = 0; k < depth; ++k) row[k] /= scales[n];
-    compensation.round_row(row, &rounded[n * depth], round);
+    compensation.round_row(row, &rounded[n * depth], [&](std::size_t k, double weight) {
+      if (pair_bound != 0) {
+        // A partner that is yet to be rounded is 0 here, and will make room for this one.
+        const double partner = (k ^ 1) < depth ? rounded[n * depth + (k ^ 1)] : 0;
+        weight = std::clamp(weight, -pair_bound - partner, pair_bound - partner);
+      }
+      return round_to(format, static_cast<float>(std::clamp(weight, -top, top)));
+    });
     for (std::size_t k = 0; k < depth && options.correct_bias; ++k) {
       bias[n] -= (rounded[n * depth + k] - row[k]) * scales[n] * calibration.mean[k] * factors[k];
     }

@@ -9,6 +9,6 @@ namespace pointmill {
 /// Gives a linear the weights, scales, bias and input limit for its 8-bit `precision` and its
 /// `never_negative`. Returns the factor by which each channel of its input must be multiplied.
 std::vector<double> quantize_linear(Operation& linear, const Calibration& calibration,
-                                    const Quantization& options);
+                                    const Quantization& options, int pair_bound);
 
 }  // namespace pointmill

@@ -126,6 +126,11 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
   const Precision plain = default_precision(device);
   const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
 
+  if (device.kind == DeviceKind::cpu) {
+    for (PlannedLayer& layer : plan) {
+      if (layer.is_linear) layer.pair_bound = cpu::fastest_pair_bound().value_or(0);
+    }
+  }
   Candidates candidates(program, plan, options.engine);
   Judge judge(candidates, held_out, resolve_budget(options.budget, classes), classes);
   progress(0.1);
