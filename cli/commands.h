@@ -7,6 +7,7 @@
 
 #include "pointmill/build.h"
 #include "pointmill/options.h"
+#include "pointmill/study.h"
 
 namespace pointmill::cli {
 
@@ -64,6 +65,12 @@ struct BuildArguments {
   std::string save_plan;
 };
 
+struct StudyArguments {
+  std::string model;
+  StudyOptions options;
+  std::string output;
+};
+
 /// Reads NAME=FILE.
 CalibrationData::Input split_input(const std::string& argument);
 /// Reads PATTERN=PRECISION.
@@ -74,6 +81,7 @@ void eval(const EvalArguments& arguments, const SharedFlags& flags);
 void run(const RunArguments& arguments, const SharedFlags& flags);
 void bench(const BenchArguments& arguments, const SharedFlags& flags);
 void build(const BuildArguments& arguments, const SharedFlags& flags);
+void study(const StudyArguments& arguments, const SharedFlags& flags);
 void inspect(const std::string& file, const SharedFlags& flags);
 
 }  // namespace pointmill::cli

@@ -15,13 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// It makes nothing, so that a failure later leaves no empty folder.
-void check_can_make(fs::path folder) {
-  while (folder.has_parent_path() && !fs::exists(folder.parent_path()))
-    folder = folder.parent_path();
-  check_writable(folder.has_filename() ? folder : folder.parent_path());
-}
-
 std::vector<fs::path> outputs_in_folder(const LabelArguments& arguments) {
   const fs::path folder = arguments.output;
   std::vector<fs::path> outputs;
@@ -33,13 +26,10 @@ std::vector<fs::path> outputs_in_folder(const LabelArguments& arguments) {
                               other->second, scan, outputs.back().string()));
     }
   }
-  if (fs::is_directory(folder)) {
-    for (const fs::path& output : outputs) check_output(output, arguments.scans);
-  } else if (fs::exists(folder)) {
+  if (fs::exists(folder) && !fs::is_directory(folder)) {
     throw Error(fmt::format("'{}' is not a folder, nor a .ply or .npy file", folder.string()));
-  } else {
-    check_can_make(folder);
   }
+  check_folder(folder, outputs, arguments.scans);
   return outputs;
 }
 

@@ -154,32 +154,38 @@ CLI::Option* add_repeated(CLI::App& command, const std::string& name, const std:
   return add_parsed(command, name, help, read)->trigger_on_parse();
 }
 
-/// Returns the option for the data.
-CLI::Option* add_search(CLI::App& command, BuildOptions& options) {
-  CalibrationData& data = options.data;
+/// Returns the option for the files. The names of the other two start with `prefix`.
+CLI::Option* add_data(CLI::App& command, const std::string& name, const std::string& prefix,
+                      CalibrationData& data) {
   const auto take_files = [&](const std::vector<std::string>& files) {
     data.files.assign(files.begin(), files.end());
   };
-  CLI::Option* calibrate = command.add_option_function<std::vector<std::string>>(
-      "--calibrate", take_files, "Scans, NPY arrays of features, or folders of them");
-  add_parsed(command, "--offset", "NPY: each cloud's end, for a single array",
+  CLI::Option* files = command.add_option_function<std::vector<std::string>>(
+      name, take_files, "Scans, NPY arrays of features, or folders of them");
+  add_parsed(command, prefix + "offset", "NPY: each cloud's end, for a single array",
              [&](const std::string& text) { data.offset = text; })
       ->type_name("FILE")
-      ->needs(calibrate);
-  add_repeated(command, "--input", "Another input of the model, for a single array",
+      ->needs(files);
+  add_repeated(command, prefix + "input", "Another input of the model, for a single array",
                [&](const std::string& text) { data.inputs.push_back(split_input(text)); })
       ->type_name("NAME=FILE")
-      ->needs(calibrate);
-  command.add_option("--recipe", options.recipe, "A preset, such as s3dis, or a JSON file")
+      ->needs(files);
+  return files->type_name("DATA");
+}
+
+/// Returns the option for the data.
+CLI::Option* add_search(CLI::App& command, CalibrationData& data, std::string& recipe,
+                        Budget& budget) {
+  CLI::Option* calibrate = add_data(command, "--calibrate", "--", data);
+  command.add_option("--recipe", recipe, "A preset, such as s3dis, or a JSON file")
       ->type_name("NAME_OR_FILE");
-  Budget& budget = options.budget;
   add_setting(command, "--min-agreement", budget.min_agreement, 0.0, 100.0,
               "Percent of labels that must equal FP32's (default for classes: 99.5)", calibrate);
   add_setting(command, "--max-accuracy-drop", budget.max_accuracy_drop, 0.0, 100.0,
               "Points of accuracy that may be lost on labelled scans", calibrate);
   add_setting(command, "--max-error", budget.max_error, 0.0, 1.0,
               "Relative error of each output (default for regression: 0.01)", calibrate);
-  return calibrate->type_name("DATA");
+  return calibrate;
 }
 
 void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
@@ -191,7 +197,7 @@ void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
   command.add_option("-o,--output", arguments.output, "The engine file")
       ->type_name("FILE")
       ->required();
-  CLI::Option* calibrate = add_search(command, options);
+  CLI::Option* calibrate = add_search(command, options.data, options.recipe, options.budget);
   add_parsed(command, "--method", "max (default), percentile, mse or entropy",
              [&](const std::string& text) { options.method = parse_calibration_method(text); })
       ->needs(calibrate);
@@ -211,6 +217,27 @@ void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
   command.callback([&] { build(arguments, flags); });
 }
 
+void add_study(CLI::App& app, StudyArguments& arguments, SharedFlags& flags) {
+  constexpr std::int64_t most = 1 << 25;
+  CLI::App& command =
+      add_command(app, "study", "Measure every precision, and write a report", flags);
+  StudyOptions& options = arguments.options;
+  command.add_option("MODEL", arguments.model, "An ONNX file, or a folder with one")->required();
+  command.add_option("-o,--output", arguments.output, "For study.json, study.md and study.html")
+      ->type_name("FOLDER")
+      ->required();
+  add_search(command, options.calibration, options.recipe, options.budget)->required();
+  add_data(command, "--test", "--test-", options.test)->required();
+  add_number<std::int64_t>(command, "--calibration-points", options.calibration_points, 1, most,
+                           "About the most points to calibrate on");
+  add_number<std::int64_t>(command, "--test-points", options.test_points, 1, most,
+                           "About the most points to test on");
+  add_number<std::int64_t>(command, "--clouds", options.clouds, 1, 8192,
+                           "Clouds in the larger calls that are timed");
+  add_number(command, "--seconds", options.seconds, 0.0, 3600.0, "How long to measure each time");
+  command.callback([&] { study(arguments, flags); });
+}
+
 void add_inspect(CLI::App& app, std::string& file, SharedFlags& flags) {
   CLI::App& command = add_command(app, "inspect", "Describe a scan or a model", flags);
   command.add_option("FILE", file, "A scan, a model or an engine file")->required();
@@ -227,14 +254,16 @@ void dispatch(int count, char** words) {
   RunArguments run_arguments;
   BenchArguments bench_arguments;
   BuildArguments build_arguments;
+  StudyArguments study_arguments;
   std::string inspected;
   add_label(app, label_arguments, flags);
   add_eval(app, eval_arguments, flags);
   add_run(app, run_arguments, flags);
   add_bench(app, bench_arguments, flags);
   add_build(app, build_arguments, flags);
+  add_study(app, study_arguments, flags);
   add_inspect(app, inspected, flags);
-  const std::string advice = "name a command: label, eval, run, bench, build or inspect";
+  const std::string advice = "name a command: label, eval, run, bench, build, study or inspect";
   try {
     app.parse(count, words);
     if (app.get_subcommands().empty()) throw UsageError(advice);

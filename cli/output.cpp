@@ -61,6 +61,21 @@ void check_output(const std::filesystem::path& output, const std::vector<std::st
   check_writable(output);
 }
 
+void check_folder(std::filesystem::path folder, const std::vector<std::filesystem::path>& outputs,
+                  const std::vector<std::string>& inputs) {
+  if (std::filesystem::is_directory(folder)) {
+    for (const std::filesystem::path& output : outputs) check_output(output, inputs);
+    return;
+  }
+  if (std::filesystem::exists(folder)) {
+    throw Error(fmt::format("'{}' is not a folder; choose another -o", folder.string()));
+  }
+  while (folder.has_parent_path() && !std::filesystem::exists(folder.parent_path())) {
+    folder = folder.parent_path();
+  }
+  check_writable(folder.has_filename() ? folder : folder.parent_path());
+}
+
 void without_interruption(const std::function<void()>& write) {
   const HeldSignals held;
   write();

@@ -11,6 +11,11 @@ namespace pointmill::cli {
 /// for the models, scans and arrays in it.
 void check_output(const std::filesystem::path& output, const std::vector<std::string>& inputs);
 
+/// The same for outputs in a folder that may be yet to make. It makes nothing, so that a failure
+/// later leaves no empty folder.
+void check_folder(std::filesystem::path folder, const std::vector<std::filesystem::path>& outputs,
+                  const std::vector<std::string>& inputs);
+
 /// Holds back Ctrl-C and its kin until `write` has finished or cleaned up.
 void without_interruption(const std::function<void()>& write);
 

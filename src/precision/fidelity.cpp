@@ -58,10 +58,6 @@ bool is_finite(Row row) {
   return std::ranges::all_of(row, [](float value) { return std::isfinite(value); });
 }
 
-int label_of(Row row) {
-  return is_finite(row) ? static_cast<int>(std::ranges::max_element(row) - row.begin()) : -1;
-}
-
 void find_log_probabilities(Row row, bool probabilities, std::vector<double>& logs) {
   const float largest = std::ranges::max(row);
   double total = 0;
@@ -150,6 +146,11 @@ void compare_labels(const Operation& source, const Samples& samples, Row actual,
 }
 
 }  // namespace
+
+int label_of(std::span<const float> scores) {
+  return is_finite(scores) ? static_cast<int>(std::ranges::max_element(scores) - scores.begin())
+                           : -1;
+}
 
 bool ends_in_softmax(const Program& program) {
   const OpKind kind = program[program.outputs.front().value].kind;

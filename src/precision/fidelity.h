@@ -12,6 +12,9 @@ struct Comparison : Fidelity {
   std::int64_t non_finite = 0;  ///< Values that are not finite where FP32's are.
 };
 
+/// The class with the highest score, or -1 if one is not finite.
+int label_of(std::span<const float> scores);
+
 /// Whether the first output comes from a softmax or a log-softmax.
 bool ends_in_softmax(const Program& program);
 

@@ -21,27 +21,27 @@ bool is_coarse(Precision precision) { return is_8_bit(precision) || precision ==
 
 }  // namespace
 
+Outputs run_on_cpu(const Program& program, const Samples& samples, int threads) {
+  const detail::ContextState context(
+      compile_engine({program}, {{DeviceKind::cpu}, Precision::fp32, threads}));
+  SampleCall bound(program, samples);
+  context.runner->run(bound.call);
+  return std::move(bound.outputs);
+}
+
 Judge::Judge(Candidates& candidates, const Samples& held_out, const Budget& budget, bool classes)
     : candidates_(candidates),
       held_out_(held_out),
       budget_(budget),
       classes_(classes),
-      fp32_(run_on_cpu(candidates.program(), held_out)),
+      fp32_(run_on_cpu(candidates.program(), held_out, candidates.options().threads)),
       probe_(some_of(held_out, probe_points)),
-      probe_fp32_(run_on_cpu(candidates.program(), probe_)) {
+      probe_fp32_(run_on_cpu(candidates.program(), probe_, candidates.options().threads)) {
   if (std::ranges::none_of(fp32_[0], [](float value) { return std::isfinite(value); })) {
     fail(
         "the model gives no finite result on the data even in fp32; check the data's scale and "
         "the weights");
   }
-}
-
-Outputs Judge::run_on_cpu(const Program& program, const Samples& samples) const {
-  const detail::ContextState context(compile_engine(
-      {program}, {{DeviceKind::cpu}, Precision::fp32, candidates_.options().threads}));
-  SampleCall bound(program, samples);
-  context.runner->run(bound.call);
-  return std::move(bound.outputs);
 }
 
 const Verdict& Judge::verdict(const Choice& choice) {
@@ -67,9 +67,10 @@ const Comparison& Judge::alone(std::size_t layer, Precision precision) {
   if (known != sensitivities_.end()) return known->second;
   Choice choice(candidates_.plan().size(), Precision::fp32);
   choice[layer] = precision;
-  const Outputs outputs = precision == Precision::fp32
-                              ? probe_fp32_
-                              : run_on_cpu(simulated(candidates_.apply(choice)), probe_);
+  const Outputs outputs =
+      precision == Precision::fp32
+          ? probe_fp32_
+          : run_on_cpu(simulated(candidates_.apply(choice)), probe_, candidates_.options().threads);
   return sensitivities_[{layer, precision}] =
              compare(candidates_.program(), probe_, outputs, probe_fp32_, classes_);
 }

@@ -9,6 +9,9 @@
 
 namespace pointmill {
 
+/// In FP32, or as the program simulates.
+Outputs run_on_cpu(const Program& program, const Samples& samples, int threads);
+
 struct Verdict {
   Comparison comparison;
   std::optional<Overflow> overflow;
@@ -35,8 +38,6 @@ class Judge {
   std::string describe(const Comparison& comparison, Margins margins) const;
 
  private:
-  Outputs run_on_cpu(const Program& program, const Samples& samples) const;
-
   Candidates& candidates_;
   const Samples& held_out_;
   Budget budget_;

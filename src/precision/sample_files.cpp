@@ -32,25 +32,6 @@ std::vector<fs::path> files_in(const fs::path& folder) {
   return files;
 }
 
-// A file that is named twice counts once, or it might be judged on its own calibration.
-std::vector<fs::path> list_files(const CalibrationData& data) {
-  std::vector<fs::path> files;
-  std::set<fs::path> seen;
-  for (const fs::path& given : data.files) {
-    std::error_code error;
-    for (fs::path& file : fs::is_directory(given, error) ? files_in(given) : std::vector{given}) {
-      const fs::path real = fs::canonical(file, error);
-      if (error) fail("cannot read '{}': {}", file.string(), error.message());
-      if (seen.insert(real).second) files.push_back(std::move(file));
-    }
-  }
-  if (files.empty()) fail("no data was given; name scans, arrays or folders of them");
-  if (files.size() > 1 && (!data.offset.empty() || !data.inputs.empty())) {
-    fail("--offset and --input go with a single array, not with {} files", files.size());
-  }
-  return files;
-}
-
 class Reader {
  public:
   Reader(const CalibrationData& data, const Program& program, const SampleOptions& options)
@@ -185,6 +166,25 @@ class Reader {
 };
 
 }  // namespace
+
+// A file that is named twice counts once, or it might be judged on its own calibration.
+std::vector<fs::path> list_files(const CalibrationData& data) {
+  std::vector<fs::path> files;
+  std::set<fs::path> seen;
+  for (const fs::path& given : data.files) {
+    std::error_code error;
+    for (fs::path& file : fs::is_directory(given, error) ? files_in(given) : std::vector{given}) {
+      const fs::path real = fs::canonical(file, error);
+      if (error) fail("cannot read '{}': {}", file.string(), error.message());
+      if (seen.insert(real).second) files.push_back(std::move(file));
+    }
+  }
+  if (files.empty()) fail("no data was given; name scans, arrays or folders of them");
+  if (files.size() > 1 && (!data.offset.empty() || !data.inputs.empty())) {
+    fail("--offset and --input go with a single array, not with {} files", files.size());
+  }
+  return files;
+}
 
 SampleSets read_sample_sets(const CalibrationData& data, const Program& program,
                             const SampleOptions& options) {

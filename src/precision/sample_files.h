@@ -29,6 +29,9 @@ struct SampleSets {
   std::vector<std::string> notes;
 };
 
+/// With each folder replaced by its scans and arrays.
+std::vector<std::filesystem::path> list_files(const CalibrationData& data);
+
 /// Holds out a third: whole files if there are several, and else one end of the file.
 SampleSets read_sample_sets(const CalibrationData& data, const Program& program,
                             const SampleOptions& options);
