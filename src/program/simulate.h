@@ -8,7 +8,8 @@
 
 namespace pointmill {
 
-/// What a `rounded` operation does to each row.
+/// What a `rounded` operation does to each row. It heeds `never_negative`, and a value past an
+/// `input_limit` other than 0 becomes NaN.
 Rounder rounder_of(const Operation& rounded);
 
 /// Turns each product of a planned program into rounded operands and an FP32 product. What would

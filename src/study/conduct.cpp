@@ -103,6 +103,10 @@ Findings conduct(Subject subject, const SampleSets& sets, const StudyOptions& op
   search.progress = between(options, 0.08, 0.4);
   Found found = search_plan(subject.rewritten, subject.calibrated.front(), sets.held_out, search);
   subject.searched = std::move(found.plan);
+  // The row in INT8 takes this device's fastest kernels too.
+  for (std::size_t layer = 0; layer < subject.searched.size(); ++layer) {
+    subject.calibrated.front()[layer].pair_bound = subject.searched[layer].pair_bound;
+  }
 
   const Samples probe =
       some_of(subject.test, std::max<std::int64_t>(options.test_points / sensitivity_divisor, 1));

@@ -50,7 +50,9 @@ const Multiplier& multiplier_for(const Operation& linear, const InstructionSet& 
 }
 
 /// About half of what a ReLU gives is zero. Listing the rest takes as long as some 30 columns do.
-bool may_skip_zeros(const Operation& x, const Operation& linear, int sparse_width) {
+bool may_skip_zeros(const Program& program, const Operation& linear, int sparse_width) {
+  const Operation& operand = program[linear.operands[0]];
+  const Operation& x = operand.kind == OpKind::rounded ? program[operand.operands[0]] : operand;
   const bool rectified = linear.precision == Precision::int8
                              ? linear.never_negative
                              : x.kind == OpKind::unary && x.unary == Unary::relu;
@@ -81,8 +83,7 @@ PackedWeights::PackedWeights(const Program& program, const Operation& linear, Mu
       depth_(round_up(divide_up(inputs_, kernels_->per_word),
                       blocks_ != nullptr ? BlockUnit::depth_multiple : 1)),
       panel_width_(blocks_ != nullptr ? BlockUnit::side : kernels_->panel_width),
-      skips_zeros_(blocks_ == nullptr &&
-                   may_skip_zeros(program[linear.operands[0]], linear, kernels_->sparse_width)),
+      skips_zeros_(blocks_ == nullptr && may_skip_zeros(program, linear, kernels_->sparse_width)),
       panels_(std::int64_t{round_up(linear.channels, panel_width_)} * depth_) {
   if (linear.precision == Precision::int8) prepare_int8(linear);
   const Buffer<float> words(padded(depth_));
