@@ -26,8 +26,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(pointmill STATIC ${library_sources})
 target_include_directories(pointmill PUBLIC include PRIVATE src)
-target_include_directories(pointmill SYSTEM PRIVATE ${highway_FOLDER} ${protozero_FOLDER})
-set_source_files_properties(src/base/digest.cpp PROPERTIES INCLUDE_DIRECTORIES ${xxhash_FOLDER})
+target_include_directories(pointmill SYSTEM PRIVATE
+  ${highway_FOLDER} ${protozero_FOLDER} ${xxhash_FOLDER})
 target_compile_definitions(pointmill PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pointmill PRIVATE pointmill_dependencies)
 

@@ -38,6 +38,7 @@ LIBRARIES = {
     "CLI": "cli",
     "hwy": "src/backend/cpu",
     "protozero": "src/onnx",
+    "xxhash.h": "src/base",
 }
 SYSTEM_FOLDERS = {"sys", "linux"}
 # The CUDA back end declares what it calls, so that it builds without the toolkit.
@@ -76,7 +77,7 @@ def library_fault(folder: str, header: str) -> str | None:
     library, slash, _ = header.partition("/")
     if TOOLKIT.fullmatch(header):
         return "the build must not need the CUDA toolkit"
-    if not slash or library in SYSTEM_FOLDERS:
+    if library in SYSTEM_FOLDERS or (not slash and library not in LIBRARIES):
         return None
     if library not in LIBRARIES:
         return "it is neither a file of the project nor a library in tools/check_includes.py"

@@ -18,13 +18,7 @@ TYPES: dict[str, Any] = {
     "int8": "i1",
 }
 REDUCTIONS: dict[str, Any] = {"max": np.max, "min": np.min, "sum": np.sum, "mean": np.mean}
-BINARY: dict[str, Any] = {
-    "keep": lambda x, y: np.where(y != 0, x, 0),
-    **{
-        name: getattr(np, name)
-        for name in "add subtract multiply divide maximum minimum power greater equal".split()
-    },
-}
+# The other functions have the names that NumPy gives them.
 UNARY: dict[str, Callable[[np.ndarray, float, float], Any]] = {
     "identity": lambda x, a, b: x,
     "relu": lambda x, a, b: np.maximum(x, 0),
@@ -110,8 +104,10 @@ def evaluate(operation: Record, operands: list[np.ndarray], points: np.ndarray) 
             return function(x, operation.real("alpha"), operation.real("beta"))
         case "unary":
             return getattr(np, operation.text("function"))(x)
+        case "binary" if operation.text("function") == "keep":
+            return np.where(operands[1] != 0, x, 0)
         case "binary":
-            return BINARY[operation.text("function")](*operands)
+            return getattr(np, operation.text("function"))(*operands)
         case "select":
             return np.hstack(operands)[:, operation.integers("picks")]
         case "channel_reduce":

@@ -133,7 +133,7 @@ class GpuEngineFiles : public TargetTest {
     const std::string command = fmt::format(
         R"(cd "$FOLDER" && POINTMILL_NVRTC=/nonexistent POINTMILL_CACHE=cache "$PROGRAM" {} 2>log)",
         arguments);
-    const int status = std::system(command.c_str());  // NOLINT(cert-env33-c,concurrency-mt-unsafe)
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
     std::string log(MappedFile(folder / "log").bytes());
     EXPECT_EQ(status == 0, succeeds) << log;
     return log;
