@@ -135,7 +135,9 @@ struct Dots {
   static constexpr int sparse_vectors = lanes;
   static constexpr double most_sparse_density = lanes == 16 ? 0.66 : 0.75;
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
-#if HWY_ARCH_ARM_A64
+#ifdef __ARM_FEATURE_DOTPROD
+    sum.raw = vdotq_s32(sum.raw, vreinterpretq_s8_f32(x.raw), vreinterpretq_s8_f32(weights.raw));
+#elif HWY_ARCH_ARM_A64
     asm(".arch armv8.2-a+dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
         : "+w"(sum.raw)
         : "w"(x.raw), "w"(weights.raw));
