@@ -84,9 +84,10 @@ Built build(const std::filesystem::path& model, const BuildOptions& options) {
     const SampleSets sets = read_sample_sets(
         options.data, program,
         {.recipe = find_recipe, .recipe_named = recipe.has_value(), .threads = engine.threads});
-    const Statistics statistics =
-        gather_statistics(program, sets.calibration, engine.threads,
-                          [&](double done) { progress(calibration_share * done); });
+    const Statistics statistics = gather_statistics(
+        program, sets.calibration, engine.threads,
+        [&](double done) { progress(calibration_share * done); },
+        options.method == CalibrationMethod::max ? Detail::largest : Detail::histograms);
     Plan plan = calibrated_plan(
         program, statistics,
         {options.method, is_8_bit(engine.precision) ? engine.precision : Precision::int8});

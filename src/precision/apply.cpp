@@ -29,6 +29,26 @@ void check_8_bits(const PlannedLayer& layer, const Operation& product) {
   }
 }
 
+// An affine of its own, for an input whose factors cannot be folded.
+struct Scaling {
+  std::vector<double> factors;
+  std::vector<double> shifts;
+};
+
+// A float's rounding error grows with its size, and the affine takes the mean off for nothing.
+void centre(Operation& linear, const Calibration& calibration, Scaling& scaling) {
+  if (linear.precision == Precision::int8 || linear.never_negative) return;
+  const std::size_t depth = scaling.factors.size();
+  for (std::size_t k = 0; k < depth; ++k) {
+    scaling.shifts[k] = static_cast<float>(-calibration.mean[k] * scaling.factors[k]);
+  }
+  std::vector<double> bias(linear.bias.begin(), linear.bias.end());
+  for (std::size_t i = 0; i < linear.weights.size(); ++i) {
+    bias[i / depth] -= linear.weights[i] * scaling.shifts[i % depth] * linear.scales[i / depth];
+  }
+  linear.bias = to_numbers(bias);
+}
+
 // A linear that is one term of a split sum has no bias. Its correction joins that of the other
 // term, which saves an addition for each of its values.
 void move_bias_to_other_term(Program& program, const std::vector<int>& uses, ValueId linear) {
@@ -59,7 +79,7 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
   const std::vector<ValueId> products = products_of(program);
   const std::vector<int> uses = count_uses(program);
   const std::vector<bool> never_negative = find_never_negative(program);
-  std::map<ValueId, std::vector<double>> unfolded;
+  std::map<ValueId, Scaling> unfolded;
   // In order, so that a layer's weights are rounded before a later layer's factors reach it.
   for (std::size_t layer = 0; layer < plan.size(); ++layer) {
     Operation& product = planned.operations[products[layer]];
@@ -72,13 +92,14 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
     const Calibration calibration =
         skips_zeros ? group_silent_channels(planned, uses, products[layer], plan[layer])
                     : plan[layer].calibration;
-    std::vector<double> factors =
+    const std::vector<double> factors =
         quantize_linear(product, calibration, options, plan[layer].pair_bound);
+    if (!fold_scale(planned, uses, product.operands[0], factors)) {
+      Scaling& scaling = unfolded[products[layer]] = {factors, std::vector<double>(factors.size())};
+      if (options.correct_bias) centre(product, calibration, scaling);
+    }
     if (program[products[layer]].bias.empty()) {
       move_bias_to_other_term(planned, uses, products[layer]);
-    }
-    if (!fold_scale(planned, uses, product.operands[0], factors)) {
-      unfolded[products[layer]] = std::move(factors);
     }
   }
 
@@ -86,8 +107,9 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
   const auto scale_input = [&](Rewriter& builder, Operation operation) -> Replacement {
     const auto found = unfolded.find(position++);
     if (found == unfolded.end()) return {};
-    operation.operands[0] = builder.affine(operation.operands[0], to_numbers(found->second),
-                                           std::vector<float>(found->second.size()));
+    const auto& [factors, shifts] = found->second;
+    operation.operands[0] =
+        builder.affine(operation.operands[0], to_numbers(factors), to_numbers(shifts));
     return builder.append(std::move(operation));
   };
   return rewrite(planned, scale_input).program;

@@ -7,7 +7,7 @@ namespace pointmill {
 /// With all of these off, and `RangeOptions::equalize` too, it is the textbook recipe.
 struct Quantization {
   bool per_channel_weights = true;  ///< Else a layer's weights share one scale.
-  bool correct_bias = true;         ///< Takes the mean error of the rounded weights out.
+  bool correct_bias = true;         ///< Takes out the errors that the input's mean causes.
   bool compensate = true;           ///< Later weights of a row make up for the rounding of earlier.
   bool headroom = true;             ///< Leaves room for values past the calibrated ranges.
 };

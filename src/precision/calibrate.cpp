@@ -14,7 +14,7 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t most_factors = 32;
+constexpr std::size_t most_factors = 16;  // On PointNet, 8 do nearly as well as 128.
 constexpr int power_steps = 6;
 
 // To keep a plan's text short.

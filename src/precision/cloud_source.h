@@ -26,7 +26,7 @@ class CloudSource {
 
   virtual std::int64_t clouds() const = 0;
   virtual std::int64_t mean_size() const = 0;
-  /// About two thirds and one third of the clouds, with no point in common. One may be empty.
+  /// The clouds to calibrate on, and others that do not overlap them. Either may be empty.
   virtual std::array<Run, 2> split() const = 0;
   /// Adds the finite points of a cloud, if it has any. An array's are thinned to `most_points`.
   virtual void append(std::int64_t cloud, std::int64_t most_points, Samples& samples) = 0;

@@ -11,8 +11,9 @@
 namespace pointmill {
 namespace {
 
-// Past this many times its range, an input is an overflow.
-constexpr double guard_ratio = 4;
+// Past this many times its range, an input is an overflow. On PointNet, unseen rooms reach 1.7 and
+// random points 4.3.
+constexpr double guard_ratio = 6;
 // Floats lose nothing by a smaller scale, so they hold all that the guard lets through.
 constexpr double float_range = 64;
 // A channel that hardly moves the output gets the range at which it would move it by this share of

@@ -60,12 +60,12 @@ class Reader {
     return checked(std::move(samples), files[0]);
   }
 
-  std::array<Samples, 2> read_ends(const fs::path& file) {
+  std::array<Samples, 2> read_parts(const fs::path& file) {
     const std::unique_ptr<CloudSource> source = open(file);
     std::array sets{Samples::for_inputs_of(program_), Samples::for_inputs_of(program_)};
-    const std::array<CloudSource::Run, 2> ends = source->split();
-    if (ends[0].count > 0 && ends[1].count > 0) {
-      for (const int end : {0, 1}) draw(*source, ends[end], points_, sets[end]);
+    const std::array<CloudSource::Run, 2> parts = source->split();
+    if (parts[0].count > 0 && parts[1].count > 0) {
+      for (const int side : {0, 1}) draw(*source, parts[side], points_, sets[side]);
     }
     if (sets[0].clouds() == 0 || sets[1].clouds() == 0) {
       Samples whole = sets[0].without_clouds();
@@ -125,7 +125,7 @@ class Reader {
     return samples;
   }
 
-  // The last resort: cuts the clouds across the first channel that varies.
+  // The last resort: holds out the middle third of the first channel that varies.
   std::array<Samples, 2> cut_clouds(const Samples& whole, const fs::path& file) {
     const Samples::Input& input = whole.inputs[0];
     for (int channel = 0; channel < input.channels; ++channel) {
@@ -134,21 +134,23 @@ class Reader {
       };
       std::vector<float> values(whole.points());
       for (std::int64_t point = 0; point < whole.points(); ++point) values[point] = value(point);
-      const auto border = values.begin() + whole.points() * 2 / 3;
-      std::ranges::nth_element(values, border);
-      if (std::ranges::min(values) == *border) continue;
+      std::ranges::sort(values);
+      const float from = values[values.size() / 3];
+      const float to = values[values.size() * 2 / 3];
+      if (from == to) continue;
       std::array sets{whole.without_clouds(), whole.without_clouds()};
       for (std::int64_t cloud = 0; cloud < whole.clouds(); ++cloud) {
         std::array<std::vector<std::int64_t>, 2> sides;
         for (std::int64_t point = 0; point < whole.size_of(cloud); ++point) {
-          sides[value(whole.first_point(cloud) + point) < *border ? 0 : 1].push_back(point);
+          const float own = value(whole.first_point(cloud) + point);
+          sides[own >= from && own < to ? 1 : 0].push_back(point);
         }
         for (const int side : {0, 1}) {
           if (!sides[side].empty()) sets[side].append(whole, cloud, sides[side]);
         }
       }
       notes.push_back(fmt::format(
-          "{}: it is too small to hold whole clouds out, so they were cut in two; more data gives "
+          "{}: it is too small to hold whole clouds out, so they were cut; more data gives "
           "a safer plan",
           file.string()));
       return sets;
@@ -193,7 +195,7 @@ SampleSets read_sample_sets(const CalibrationData& data, const Program& program,
   for (std::size_t i = 0; i < files.size(); ++i) sides[i % 3 == 1 ? 1 : 0].push_back(files[i]);
   Reader reader(data, program, options);
   auto [calibration, held_out] = files.size() == 1
-                                     ? reader.read_ends(files[0])
+                                     ? reader.read_parts(files[0])
                                      : std::array{reader.read(sides[0]), reader.read(sides[1])};
   return {std::move(calibration), std::move(held_out), std::move(reader.recipe),
           std::move(reader.notes)};

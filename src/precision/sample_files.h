@@ -32,7 +32,7 @@ struct SampleSets {
 /// With each folder replaced by its scans and arrays.
 std::vector<std::filesystem::path> list_files(const CalibrationData& data);
 
-/// Holds out a third: whole files if there are several, and else one end of the file.
+/// Holds out a third: whole files if there are several, and else a part of the file.
 SampleSets read_sample_sets(const CalibrationData& data, const Program& program,
                             const SampleOptions& options);
 

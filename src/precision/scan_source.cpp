@@ -9,38 +9,66 @@
 namespace pointmill {
 namespace {
 
-// A cloud is a chunk of a window. They are ordered along the scan's longer side.
+struct Entry {
+  const Window* window;
+  std::int64_t chunk;
+  double centre;  ///< Of the window, along the scan's longer side.
+};
+
+// In the order of their centres.
+std::vector<Entry> list_chunks(const TiledScan& scan, const std::vector<Window>& windows) {
+  Position farthest{};
+  for (const Window& window : windows) {
+    for (const int axis : {0, 1})
+      farthest[axis] = std::max(farthest[axis], scan.centre_of(window)[axis]);
+  }
+  std::vector<Entry> chunks;
+  for (const Window& window : windows) {
+    const double centre = scan.centre_of(window)[farthest[0] > farthest[1] ? 0 : 1];
+    const auto count = divide_up<std::int64_t>(window.size, scan.recipe().tiling.chunk);
+    for (std::int64_t chunk = 0; chunk < count; ++chunk) chunks.push_back({&window, chunk, centre});
+  }
+  std::ranges::stable_sort(chunks, {}, &Entry::centre);
+  return chunks;
+}
+
+// Puts the chunks for calibration first, then those of a band that is held out, and last those that
+// overlap both. The band is in the middle if there is room, so that calibration sees the extremes
+// of the coordinates.
+std::array<CloudSource::Run, 2> hold_out_band(std::vector<Entry>& chunks, double window) {
+  if (chunks.empty()) return {};
+  const double apart = window * (1 - 1e-9);
+  const auto first =
+      std::ranges::lower_bound(chunks, chunks.front().centre + apart, {}, &Entry::centre);
+  auto last = std::ranges::upper_bound(chunks, chunks.back().centre - apart, {}, &Entry::centre);
+  if (last <= first) last = chunks.end();
+  if (last == first) return {};
+  const std::int64_t half = (last - first - 1) / 2;
+  const std::int64_t reach = std::min(half, std::ssize(chunks) / 8);
+  const double from = first[half - reach].centre;
+  const double to = first[half + reach].centre;
+  const auto side = [&](const Entry& entry) {
+    const double distance = std::max(from - entry.centre, entry.centre - to);
+    return distance >= apart ? 0 : (distance <= 0 ? 1 : 2);
+  };
+  std::ranges::stable_sort(chunks, {}, side);
+  const std::int64_t outside = std::ranges::count(chunks, 0, side);
+  return {{{0, outside}, {outside, std::ranges::count(chunks, 1, side)}}};
+}
+
 class ScanSource final : public CloudSource {
  public:
   ScanSource(const std::filesystem::path& file, const RecipeData& recipe, ThreadPool& pool)
-      : table_(read_scan_file(file)), scan_(table_, recipe, pool), points_(scan_, pool) {
-    const Grid& grid = points_.grid();
-    window_warnings_ = scan_.check_windows(grid.windows);
-    for (const Window& window : grid.windows) {
-      const int step = scan_.axes()[0].count > scan_.axes()[1].count ? window.column : window.row;
-      const auto count = divide_up<std::int64_t>(window.size, recipe.tiling.chunk);
-      for (std::int64_t chunk = 0; chunk < count; ++chunk)
-        chunks_.push_back({&window, chunk, step});
-    }
-    std::ranges::stable_sort(chunks_, {}, &Entry::step);
-  }
+      : table_(read_scan_file(file)),
+        scan_(table_, recipe, pool),
+        points_(scan_, pool),
+        window_warnings_(scan_.check_windows(points_.grid().windows)),
+        chunks_(list_chunks(scan_, points_.grid().windows)),
+        sides_(hold_out_band(chunks_, recipe.tiling.window)) {}
 
   std::int64_t clouds() const override { return std::ssize(chunks_); }
   std::int64_t mean_size() const override { return scan_.recipe().tiling.chunk; }
-
-  std::array<Run, 2> split() const override {
-    if (chunks_.empty()) return {};
-    // Windows this many steps apart do not overlap. The last one is pulled back to the scan's edge.
-    const Tiling& tiling = scan_.recipe().tiling;
-    const int apart = static_cast<int>((tiling.window + 2 * tiling.margin) / tiling.stride) + 1;
-    const int last = chunks_.back().step;
-    const auto reaching = [&](int step) {
-      return std::ranges::lower_bound(chunks_, step, {}, &Entry::step) - chunks_.begin();
-    };
-    const int held_out = std::max(chunks_[chunks_.size() * 2 / 3].step, apart + 1);
-    const std::int64_t first = reaching(held_out);
-    return {{{0, reaching(std::min(held_out, last - 1) - apart + 1)}, {first, clouds() - first}}};
-  }
+  std::array<Run, 2> split() const override { return sides_; }
 
   void append(std::int64_t cloud, std::int64_t /*most_points*/, Samples& samples) override {
     const auto [features, rows] =
@@ -65,17 +93,12 @@ class ScanSource final : public CloudSource {
   }
 
  private:
-  struct Entry {
-    const Window* window;
-    std::int64_t chunk;
-    int step;  ///< Of the window, along the longer side.
-  };
-
   PointTable table_;
   TiledScan scan_;
   HostPoints points_;
   std::vector<std::string> window_warnings_;
   std::vector<Entry> chunks_;
+  std::array<Run, 2> sides_;
 };
 
 }  // namespace

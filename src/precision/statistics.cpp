@@ -10,25 +10,24 @@
 namespace pointmill {
 namespace {
 
-constexpr std::int64_t batch_points = 1 << 13;
+constexpr std::int64_t batch_points = 1 << 12;
 constexpr std::int64_t batch_clouds = 1 << 10;
 // A cloud is never cut, so the layers of a large one are seen a few at a time.
 constexpr std::int64_t most_values = 1 << 26;
 // A covariance costs the square of the width for each row, and only its strong directions count.
-constexpr std::int64_t covariance_rows = 1 << 14;
+constexpr std::int64_t covariance_rows = 1 << 12;
 constexpr std::int64_t least_covariance_rows = 1 << 10;
 constexpr int most_covariance_channels = 2048;
-constexpr int task_channels = 16;  // One cache line.
+constexpr std::int64_t task_channels = 64;
 
 float finite_magnitude(float value) {
   return std::abs(value) <= std::numeric_limits<float>::max() ? std::abs(value) : 0;
 }
 
-// Each channel belongs to one task, which sees its rows in order.
 class Observer {
  public:
-  Observer(int channels, std::int64_t rows)
-      : channels_(channels), rows_(rows), stride_((rows / covariance_rows) | 1) {
+  Observer(int channels, std::int64_t rows, Detail detail)
+      : channels_(channels), rows_(rows), stride_((rows / covariance_rows) | 1), detail_(detail) {
     found_.histograms.resize(channels);
     found_.mean.resize(channels);
     if (rows < least_covariance_rows || channels > most_covariance_channels) return;
@@ -36,15 +35,18 @@ class Observer {
     picked_sums_.resize(channels);
   }
 
-  void observe(const std::vector<float>& values, ThreadPool& pool) {
+  /// The channels of one task, from `first` on, in rows that follow `rows_before` others. Tasks
+  /// share nothing, so threads cannot change a sum.
+  void observe(const std::vector<float>& values, std::int64_t rows_before, std::int64_t first) {
     const std::int64_t rows = std::ssize(values) / channels_;
-    pool.for_each((channels_ - 1) / task_channels + 1, [&](std::int64_t task, int /*thread*/) {
-      const std::int64_t first = task * task_channels;
-      const std::int64_t last = std::min(first + task_channels, channels_);
-      count(values.data(), rows, first, last);
-      if (!picked_sums_.empty()) correlate(values.data(), rows, first, last);
-    });
-    seen_ += rows;
+    const std::int64_t last = std::min(first + task_channels, channels_);
+    measure(values.data(), rows, first, last);
+    if (detail_ == Detail::histograms) count(values.data(), rows, first, last);
+    if (picked_sums_.empty()) return;
+    for (std::int64_t row = (stride_ - rows_before % stride_) % stride_; row < rows;
+         row += stride_) {
+      correlate(&values[row * channels_], first, last);
+    }
   }
 
   InputStatistics finish() && {
@@ -65,46 +67,47 @@ class Observer {
   }
 
  private:
-  void count(const float* values, std::int64_t rows, std::int64_t first, std::int64_t last) {
+  // The inner loop has a fixed length, so that the compiler vectorises it.
+  void measure(const float* values, std::int64_t rows, std::int64_t first, std::int64_t last) {
+    std::array<float, task_channels> own{};
     std::array<float, task_channels> largest{};
     std::array<double, task_channels> sums{};
-    const float* end = values + rows * channels_;
-    for (const float* row = values; row != end; row += channels_) {
-      for (std::int64_t i = 0; i < last - first; ++i) {
-        const float magnitude = finite_magnitude(row[first + i]);
-        largest[i] = std::max(largest[i], magnitude);
-        sums[i] += std::copysign(magnitude, row[first + i]);
+    for (std::int64_t row = 0; row < rows; ++row) {
+      std::copy_n(values + row * channels_ + first, last - first, own.begin());
+      for (std::int64_t i = 0; i < task_channels; ++i) {
+        const float magnitude = finite_magnitude(own[i]);
+        largest[i] = largest[i] > magnitude ? largest[i] : magnitude;
+        sums[i] += std::copysign(magnitude, own[i]);
       }
     }
     for (std::int64_t channel = first; channel < last; ++channel) {
       found_.histograms[channel].reach(largest[channel - first]);
       found_.mean[channel] += sums[channel - first];
     }
-    for (const float* row = values; row != end; row += channels_) {
+  }
+
+  void count(const float* values, std::int64_t rows, std::int64_t first, std::int64_t last) {
+    for (const float* row = values; row != values + rows * channels_; row += channels_) {
       for (std::int64_t channel = first; channel < last; ++channel) {
         found_.histograms[channel].add(finite_magnitude(row[channel]));
       }
     }
   }
 
-  void correlate(const float* values, std::int64_t rows, std::int64_t first, std::int64_t last) {
-    std::vector<double> row(last);
-    for (std::int64_t at = (stride_ - seen_ % stride_) % stride_; at < rows; at += stride_) {
-      std::copy_n(values + at * channels_, last, row.begin());
-      for (std::int64_t i = first; i < last; ++i) {
-        const double value = row[i];
-        if (value == 0) continue;
-        picked_sums_[i] += value;
-        double* products = &found_.covariance[i * channels_];
-        for (std::int64_t j = 0; j <= i; ++j) products[j] += value * row[j];
-      }
+  void correlate(const float* row, std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      const double value = row[i];
+      if (value == 0) continue;
+      picked_sums_[i] += value;
+      double* products = &found_.covariance[i * channels_];
+      for (std::int64_t j = 0; j <= i; ++j) products[j] += value * row[j];
     }
   }
 
   std::int64_t channels_;
   std::int64_t rows_;
   std::int64_t stride_;  ///< Odd, so that it does not keep step with clouds of a round size.
-  std::int64_t seen_ = 0;
+  Detail detail_;
   std::vector<double> picked_sums_;
   InputStatistics found_;
 };
@@ -121,49 +124,65 @@ Program showing_inputs(Program program) {
   return program;
 }
 
-std::int64_t rows_of(const Operation& operation, const Samples& samples) {
-  return operation.rows == point_rows ? samples.points() : samples.clouds();
-}
+struct Rows {
+  std::int64_t points;
+  std::int64_t clouds;
 
-void observe_batch(const Program& shown, const Samples& batch, Runner& runner,
+  std::int64_t of(const Operation& value) const {
+    return value.rows == point_rows ? points : clouds;
+  }
+};
+
+void observe_batch(const Program& shown, const Samples& batch, Rows before, Runner& runner,
                    std::vector<Observer>& observers, ThreadPool& pool) {
+  const auto source = [&](std::size_t i) -> const Operation& {
+    return shown[shown.outputs[i].value];
+  };
   for (std::size_t next = 0; next < observers.size();) {
     std::vector<bool> wanted(observers.size());
-    const std::size_t first = next;
+    std::vector<std::pair<std::size_t, std::int64_t>> tasks;
     for (std::int64_t values = 0; next < observers.size(); wanted[next++] = true) {
-      const Operation& source = shown[shown.outputs[next].value];
-      values += rows_of(source, batch) * source.channels;
-      if (values > most_values && next > first) break;
+      values += Rows{batch.points(), batch.clouds()}.of(source(next)) * source(next).channels;
+      if (values > most_values && !tasks.empty()) break;
+      for (std::int64_t first = 0; first < source(next).channels; first += task_channels) {
+        tasks.emplace_back(next, first);
+      }
     }
     const SampleCall bound(shown, batch, wanted);
     runner.run(bound.call);
-    for (std::size_t i = first; i < next; ++i) observers[i].observe(bound.outputs[i], pool);
+    pool.for_each(std::ssize(tasks), [&](std::int64_t task, int /*thread*/) {
+      const auto [i, first] = tasks[task];
+      observers[i].observe(bound.outputs[i], before.of(source(i)), first);
+    });
   }
 }
 
 }  // namespace
 
 Statistics gather_statistics(const Program& program, const Samples& samples, int threads,
-                             const Progress& progress) {
+                             const Progress& progress, Detail detail) {
   const std::vector<ValueId> products = products_of(program);
   Statistics statistics(products.size());
   const Program shown = showing_inputs(program);
   if (shown.outputs.empty()) return statistics;
   std::vector<Observer> observers;
   for (const Output& output : shown.outputs) {
-    observers.emplace_back(shown[output.value].channels, rows_of(shown[output.value], samples));
+    const Operation& source = shown[output.value];
+    observers.emplace_back(source.channels, Rows{samples.points(), samples.clouds()}.of(source),
+                           detail);
   }
 
   detail::ContextState context(
       compile_engine({shown}, {{DeviceKind::cpu}, Precision::fp32, threads}));
   ThreadPool pool(resolve_threads(threads));
   for (std::int64_t cloud = 0; cloud < samples.clouds();) {
+    const Rows before{samples.first_point(cloud), cloud};
     Samples batch = samples.without_clouds();
     do {
       batch.append(samples, cloud++);
     } while (cloud < samples.clouds() && batch.clouds() < batch_clouds &&
              batch.points() + samples.size_of(cloud) <= batch_points);
-    observe_batch(shown, batch, *context.runner, observers, pool);
+    observe_batch(shown, batch, before, *context.runner, observers, pool);
     if (progress) progress(static_cast<double>(cloud) / static_cast<double>(samples.clouds()));
   }
 

@@ -21,8 +21,11 @@ struct InputStatistics {
 /// An entry for each of `products_of(program)`. That of a transform is empty.
 using Statistics = std::vector<InputStatistics>;
 
+/// Counting values takes as long as making them, and only methods other than `max` need it.
+enum class Detail { largest, histograms };
+
 /// Runs the program in FP32 on the CPU. The result does not depend on `threads`.
 Statistics gather_statistics(const Program& program, const Samples& samples, int threads,
-                             const Progress& progress = {});
+                             const Progress& progress = {}, Detail detail = Detail::histograms);
 
 }  // namespace pointmill
