@@ -53,6 +53,40 @@ void fill_without_data(Plan& plan, const EngineOptions& options, bool has_plan) 
   }
 }
 
+// Sets the default recipe if there is a scan and no other.
+Found search_with_data(const std::filesystem::path& model, const Program& program,
+                       const Plan& given, const BuildOptions& options, const EngineOptions& engine,
+                       std::optional<RecipeData>& recipe) {
+  const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
+  SearchOptions search{engine, options.budget, false, options.points, options.clouds};
+  search.progress = [&](double done) { progress(std::lerp(calibration_share, 1.0, done)); };
+  check_search(search);
+  const auto find_recipe = [&] {
+    if (!recipe) recipe = detail::ScanAccess::data(Recipe::default_for(model));
+    check_fit(program, *recipe);
+    return *recipe;
+  };
+  const SampleSets sets = read_sample_sets(
+      options.data, program,
+      {.recipe = find_recipe, .recipe_named = recipe.has_value(), .threads = engine.threads});
+  const Statistics statistics = gather_statistics(
+      program, sets.calibration, engine.threads,
+      [&](double done) { progress(calibration_share * done); },
+      options.method == CalibrationMethod::max ? Detail::largest : Detail::histograms);
+  Plan plan = calibrated_plan(
+      program, statistics,
+      {options.method, is_8_bit(engine.precision) ? engine.precision : Precision::int8});
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    plan[layer].precision = given[layer].precision;
+    plan[layer].reason = given[layer].reason;
+  }
+  search.classes = recipe.has_value();
+  Found found = search_plan(program, std::move(plan), sets.held_out, search);
+  found.report.calibration_clouds = sets.calibration.clouds();
+  found.notes.insert(found.notes.begin(), sets.notes.begin(), sets.notes.end());
+  return found;
+}
+
 }  // namespace
 
 Built build(const std::filesystem::path& model, const BuildOptions& options) {
@@ -72,33 +106,7 @@ Built build(const std::filesystem::path& model, const BuildOptions& options) {
   engine.device = device.get();
 
   if (has_data) {
-    const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
-    SearchOptions search{engine, options.budget, false, options.points, options.clouds};
-    search.progress = [&](double done) { progress(std::lerp(calibration_share, 1.0, done)); };
-    check_search(search);
-    const auto find_recipe = [&] {
-      if (!recipe)
-        check_fit(program, recipe.emplace(detail::ScanAccess::data(Recipe::default_for(model))));
-      return *recipe;
-    };
-    const SampleSets sets = read_sample_sets(
-        options.data, program,
-        {.recipe = find_recipe, .recipe_named = recipe.has_value(), .threads = engine.threads});
-    const Statistics statistics = gather_statistics(
-        program, sets.calibration, engine.threads,
-        [&](double done) { progress(calibration_share * done); },
-        options.method == CalibrationMethod::max ? Detail::largest : Detail::histograms);
-    Plan plan = calibrated_plan(
-        program, statistics,
-        {options.method, is_8_bit(engine.precision) ? engine.precision : Precision::int8});
-    for (std::size_t layer = 0; layer < plan.size(); ++layer) {
-      plan[layer].precision = found.plan[layer].precision;
-      plan[layer].reason = found.plan[layer].reason;
-    }
-    search.classes = recipe.has_value();
-    found = search_plan(program, std::move(plan), sets.held_out, search);
-    found.report.calibration_clouds = sets.calibration.clouds();
-    found.notes.insert(found.notes.begin(), sets.notes.begin(), sets.notes.end());
+    found = search_with_data(model, program, found.plan, options, engine, recipe);
   } else {
     fill_without_data(found.plan, engine, !options.plan.empty());
     found.layers = report_layers(found.plan);

@@ -55,7 +55,8 @@ std::unique_ptr<Executable> compile(const detail::EngineState& engine, Precision
         fail("the reference device computes in float64; leave the precision at auto");
       }
       return reference::compile(engine.program);
-    case DeviceKind::cuda: return cuda::compile(engine.program, engine.device.index, engine.cache);
+    case DeviceKind::cuda:
+      return cuda::compile(engine.program, engine.device.index, engine.cache, engine.tuned);
     default:
       cpu::require_precision(precision);
       return cpu::compile(cpu::plan(engine.program), engine.threads);

@@ -36,9 +36,11 @@ void Candidates::prepare(const std::vector<Choice>& choices) {
   cuda::precompile(programs, options_.device.index);
 }
 
-Engine Candidates::compile(const Choice& choice) {
+Engine Candidates::compile(const Choice& choice, bool tuned) {
   auto prepared = prepared_.extract(choice);
-  return compile_engine({prepared ? std::move(prepared.mapped()) : apply(choice)}, options_);
+  return compile_engine(
+      {.program = prepared ? std::move(prepared.mapped()) : apply(choice), .tuned = tuned},
+      options_);
 }
 
 std::vector<Precision> precisions_of(Device device) {

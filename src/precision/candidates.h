@@ -24,7 +24,8 @@ class Candidates {
   Program apply(const Choice& choice) const;
   /// Does on all cores what `compile` would do for each of these alone.
   void prepare(const std::vector<Choice>& choices);
-  Engine compile(const Choice& choice);
+  /// Tuning takes longer than a trial does, so it is for the final figures.
+  Engine compile(const Choice& choice, bool tuned = false);
 
  private:
   const Program& program_;

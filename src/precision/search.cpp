@@ -101,9 +101,10 @@ void check_search(const SearchOptions& options) {
   if (device.kind == DeviceKind::reference) {
     fail("the reference device has one precision, so there is nothing to search; use cpu or cuda");
   }
+  const std::vector<Precision> present = precisions_of(device);  // Throws if there is no such GPU.
   if (asked == Precision::automatic) return;
   if (device.kind == DeviceKind::cpu) return cpu::require_precision(asked);
-  if (std::ranges::count(precisions_of(device), asked) > 0) return;
+  if (std::ranges::count(present, asked) > 0) return;
   fail("this GPU has no kernels for {}; leave the precision at auto", to_string(asked));
 }
 
@@ -148,8 +149,8 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
     plan[layer].precision = best.choice[layer];
     plan[layer].reason = best.reasons[layer];
   }
-  Race race(candidates.compile(Choice(plan.size(), plain)), program, workload, options.timer);
-  const Engine engine = candidates.compile(best.choice);
+  Race race(candidates.compile(Choice(plan.size(), plain), true), program, workload, options.timer);
+  const Engine engine = candidates.compile(best.choice, true);
   const Race::Times times = race.against(engine);
   const Race::Breakdown breakdown = race.break_down(engine, plan);
   Found found{plan, report_layers(plan)};

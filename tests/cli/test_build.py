@@ -63,7 +63,10 @@ def test_the_middle_of_a_single_scan_is_held_out(tmp_path: Path) -> None:
     points = saved(tmp_path / "p.npy", xyz)
     assert np.allclose(ranges_of(model, tmp_path, points, "--recipe", recipe), [9, 2, 2], atol=0.02)
     assert set(predict(tmp_path / "e", points)) <= {0, 1}, "the engine keeps the recipe"
-    assert "name a --recipe" in call("build", model, "-o", tmp_path / "e", "--calibrate", points).stderr
+    assert (
+        "name a --recipe"
+        in call("build", model, "-o", tmp_path / "e", "--calibrate", points).stderr
+    )
 
 
 @pytest.mark.parametrize("form", ["plain", "fortran", "big_endian", "ragged"])

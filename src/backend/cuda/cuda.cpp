@@ -39,10 +39,10 @@ void precompile(std::span<const Program> programs, int device) {
   cubins_for({sources.begin(), sources.end()}, architecture);
 }
 
-std::unique_ptr<Executable> compile(const Program& program, int device,
-                                    const CacheEntries& carried) {
+std::unique_ptr<Executable> compile(const Program& program, int device, const CacheEntries& carried,
+                                    bool tuned) {
   const Gpu& gpu = open_gpu(device);
-  return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture), carried);
+  return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture), carried, tuned);
 }
 
 }  // namespace pointmill::cuda

@@ -27,6 +27,6 @@ void precompile(std::span<const Program> programs, int device);
 
 /// It needs NVRTC only for the kernels that are not `carried`.
 std::unique_ptr<Executable> compile(const Program& program, int device,
-                                    const CacheEntries& carried = {});
+                                    const CacheEntries& carried = {}, bool tuned = true);
 
 }  // namespace pointmill::cuda

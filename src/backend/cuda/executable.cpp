@@ -36,7 +36,8 @@ LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin
 
 }  // namespace
 
-GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried)
+GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried,
+                             bool tuned)
     : gpu(own_gpu), code(std::move(own_code)) {
   std::vector<std::string> sources(code.kernels.size());
   std::ranges::transform(code.kernels, sources.begin(), &Kernel::source);
@@ -51,7 +52,11 @@ GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const Cache
       });
   synchronize(stream.get());
   for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
-  tune(*this, cubins, carried);
+  if (tuned) {
+    tune(*this, cubins, carried);
+  } else {
+    guess_shapes(*this);
+  }
 }
 
 std::string GpuExecutable::hardware() const {

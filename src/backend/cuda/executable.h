@@ -28,7 +28,7 @@ struct LoadedKernel {
 
 class GpuExecutable final : public Executable {
  public:
-  GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried);
+  GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried, bool tuned);
 
   std::string hardware() const override;
   double rated_speed() const override;

@@ -122,4 +122,6 @@ void tune(GpuExecutable& executable, const std::vector<std::string>& cubins,
   }
 }
 
+void guess_shapes(GpuExecutable& executable) { decisions_of(executable); }
+
 }  // namespace pointmill::cuda

@@ -12,4 +12,7 @@ namespace pointmill::cuda {
 void tune(GpuExecutable& executable, const std::vector<std::string>& cubins,
           const CacheEntries& carried);
 
+/// The same by a rule, with no timing and no cache.
+void guess_shapes(GpuExecutable& executable);
+
 }  // namespace pointmill::cuda
