@@ -34,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-o", "--output", type=Path, default=Path("build/bench.json"))
     add("--programs", type=Path, default=Path("build"), help="has pointmill and example_room")
     add("--rooms", type=Path, help="a folder of PLY rooms (default: a generated room)")
+    add("--calibration", type=Path, help="other rooms, for the plans (default: a generated room)")
     add("--halls", type=positive(float), nargs="*", metavar="MILLIONS", help="(default: 1 2 5 10)")
     add("--clouds", type=positive(int), default=256, help="in the GPU's large batch")
     add("--rounds", type=positive(int), help="(default: 3, and 1 for scaling)")
@@ -50,8 +51,9 @@ def parse_arguments() -> argparse.Namespace:
     for path in POINTNET.path, *programs, arguments.output.parent:
         if not path.exists():
             parser.error(f"there is no {path}; run `make demo` in the repository's root first")
-    if arguments.rooms and not any(arguments.rooms.glob("*.ply")):
-        parser.error(f"there are no PLY files in {arguments.rooms}")
+    for folder in arguments.rooms, arguments.calibration:
+        if folder and not any(folder.glob("*.ply")):
+            parser.error(f"there are no PLY files in {folder}")
     if arguments.halls is None:  # On a CPU, the halls take hours.
         arguments.halls = [1, 2, 5, 10] if machine.gpus() else []
     return arguments
@@ -60,11 +62,14 @@ def parse_arguments() -> argparse.Namespace:
 def make_setup(arguments: argparse.Namespace, scratch: Path) -> Setup:
     programs = arguments.programs.resolve()
     generator = programs / "example_room"
-    if arguments.rooms:
-        rooms = sorted(arguments.rooms.glob("*.ply"))
-    else:
-        rooms = [scratch / "room.ply"]
-        subprocess.run([generator, rooms[0]], check=True)
+
+    def rooms_in(folder: Path | None, name: str, *size: int) -> list[Path]:
+        if folder:
+            return sorted(folder.glob("*.ply"))
+        subprocess.run([generator, scratch / name, *map(str, size)], check=True)
+        return [scratch / name]
+
+    rooms = rooms_in(arguments.rooms, "room.ply")
     device, precision = ("cuda", "fp16") if machine.gpus() else ("cpu", "fp32")
     program = Program(programs / "pointmill", scratch, device, precision)
     halls = [round(millions * 1e6) for millions in arguments.halls]
@@ -72,6 +77,7 @@ def make_setup(arguments: argparse.Namespace, scratch: Path) -> Setup:
         program,
         generator,
         rooms,
+        rooms_in(arguments.calibration, "calibration.ply", 100_000, 5, 6, 3),
         cut_blocks(rooms),
         halls,
         arguments.clouds,

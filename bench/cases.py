@@ -3,6 +3,8 @@
 POINTMILL = "pointmill"
 MMA = "pointmill, mma.sync"
 EMPTY_CACHE = "pointmill, empty cache"
+SEARCHED = "pointmill, searched plan"
+FP8_PLAN = "pointmill, FP8 plan"
 PROCESSES = "independent processes"
 
 ONE_CLOUD = "1 cloud"
@@ -11,3 +13,4 @@ FEW_CLOUDS = "32 clouds"
 RAGGED = "ragged"
 ROOMS = "rooms"
 HALL = "hall"
+INSTRUCTION_SETS = AVX2, VNNI, AMX = "avx2", "avx512vnni", "amx"

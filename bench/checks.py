@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-TOLERANCE = {"fp32": 1e-3, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1e-1}
+TOLERANCE = {"fp32": 1e-3, "tf32": 2e-2, "fp16": 2e-2, "bf16": 1e-1, "int8": 1e-1, "fp8": 2e-1}
 EQUAL_LABELS_WITH_SAME_DRAWS = 0.99
 EQUAL_LABELS_WITH_OTHER_DRAWS = 0.93
 

@@ -19,8 +19,8 @@ class Goal:
 
     @property
     def met(self) -> bool:
-        is_time = self.unit in ("µs", "s")
-        return self.measured <= self.floor if is_time else self.measured >= self.floor
+        is_cost = self.unit in ("µs", "s", "points")
+        return self.measured <= self.floor if is_cost else self.measured >= self.floor
 
 
 def timed(parts: dict[str, Part], name: str, **wanted: object) -> list[Entry]:
@@ -91,10 +91,41 @@ def cpu_goals(parts: dict[str, Part]) -> Iterator[Goal]:
             yield Goal(f"{work} the machine's measured ceiling", share, "%", 75, 90)
 
 
+def plain_twin(part: Part, entry: Entry, precision: str) -> Entry | None:
+    """The same case with no plan."""
+    wanted = entry.case, cases.POINTMILL, precision
+    return fastest(
+        other
+        for other in part.entries
+        if other.timed and (other.case, other.contender, other.precision) == wanted
+    )
+
+
+def plan_goals(parts: dict[str, Part]) -> Iterator[Goal]:
+    for name, contender, case, plain, floor, aim, loss in (
+        ("gpu-plans", cases.SEARCHED, cases.MANY_CLOUDS, "fp16", 1.35, 1.7, 0.1),
+        ("gpu-plans", cases.FP8_PLAN, cases.MANY_CLOUDS, "fp16", 1.3, None, 0.3),
+        ("cpu-plans", cases.SEARCHED, cases.AVX2, "fp32", 1.5, None, 0.1),
+        ("cpu-plans", cases.SEARCHED, cases.VNNI, "fp32", 2.5, None, 0.1),
+    ):
+        for entry in timed(parts, name, contender=contender, case=case):
+            work = f"{name[:3].upper()}, {case}, {contender.partition(', ')[2]}"
+            if twin := plain_twin(parts[name], entry, plain):
+                gain = entry.rate / twin.rate
+                yield Goal(f"{work}, against {plain.upper()}", gain, "times", floor, aim)
+            exact = plain_twin(parts[name], entry, "fp32")
+            if exact and exact.accuracy and entry.accuracy:
+                yield Goal(
+                    f"{work}, accuracy lost", exact.accuracy - entry.accuracy, "points", loss
+                )
+            if aim and entry.search_seconds:
+                yield Goal(f"{work}, the search", entry.search_seconds, "s", 60, 15)
+
+
 def describe_case(entry: Entry) -> str:
     threads = f", {entry.threads} thread{'s' * (entry.threads > 1)}"
     return entry.case + (threads if entry.threads else "")
 
 
 def all_goals(parts: dict[str, Part]) -> list[Goal]:
-    return [*gpu_goals(parts), *cpu_goals(parts)]
+    return [*gpu_goals(parts), *cpu_goals(parts), *plan_goals(parts)]

@@ -20,7 +20,7 @@ from bench.batches import (
     ragged_clouds,
     write_batch,
 )
-from bench.contest import Contender
+from bench.contest import Contender, RefusedError
 from bench.machine import thread_count
 from bench.program import Calls, IndependentProcesses, Labelling, Program, WholeRun
 from bench.results import Entry
@@ -28,6 +28,7 @@ from bench.rooms import read_ply
 from bench.worker import Worker
 
 HALL_METRES = 20, 20, 3
+CPU_ISA = "POINTMILL_CPU_ISA"
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Setup:
     """On the best device, in its default precision."""
     generator: Path
     rooms: list[Path]
+    calibration: list[Path]
     blocks: np.ndarray
     hall_points: list[int]
     clouds: int
@@ -169,6 +171,41 @@ def scaling(setup: Setup) -> Iterator[Contender]:
         yield IndependentProcesses(**vars(single))
 
 
+def with_accuracy(
+    setup: Setup, each: list[Case], program: Program, name: str, seconds: float | None = None
+) -> Iterator[Contender]:
+    accuracy = program.accuracy(setup.rooms)
+    for case in each:
+        contender = case.ours(program, name)
+        contender.entry.accuracy, contender.entry.search_seconds = accuracy, seconds
+        yield contender
+
+
+def gpu_plans(setup: Setup) -> Iterator[Contender]:
+    each = [setup.case(f"{setup.clouds} clouds", setup.clouds), setup.case(cases.ONE_CLOUD, 1)]
+    for precision in "fp32", "fp16", "bf16":
+        program = replace(setup.program, precision=precision)
+        yield from with_accuracy(setup, each, program, cases.POINTMILL)
+    workload = "--points", 4096, "--clouds", setup.clouds
+    for name, precision, budget in (cases.SEARCHED, "auto", 99.5), (cases.FP8_PLAN, "fp8", 98.5):
+        wanted = replace(setup.program, precision=precision)
+        program, seconds = wanted.search(setup.calibration, *workload, "--min-agreement", budget)
+        yield from with_accuracy(setup, each, program, name, seconds)
+
+
+def cpu_plans(setup: Setup) -> Iterator[Contender]:
+    blocks = setup.case(cases.FEW_CLOUDS, 32)
+    for instructions in cases.INSTRUCTION_SETS:
+        each = [replace(blocks, name=instructions)]
+        plain = replace(setup.on_cpu(thread_count()), environment={CPU_ISA: instructions})
+        try:
+            program, seconds = replace(plain, precision="auto").search(setup.calibration)
+        except RefusedError:
+            continue
+        yield from with_accuracy(setup, each, plain, cases.POINTMILL)
+        yield from with_accuracy(setup, each, program, cases.SEARCHED, seconds)
+
+
 @dataclass(frozen=True)
 class Plan:
     contenders: Callable[[Setup], Iterator[Contender]]
@@ -182,4 +219,6 @@ PLANS = {
     "label": Plan(label, needs_gpu=False),
     "cpu": Plan(cpu, needs_gpu=False),
     "scaling": Plan(scaling, needs_gpu=False, rounds=1),
+    "gpu-plans": Plan(gpu_plans, needs_gpu=True),
+    "cpu-plans": Plan(cpu_plans, needs_gpu=False),
 }

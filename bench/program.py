@@ -22,7 +22,7 @@ from bench.rooms import read_ply
 
 LAUNCH = Path(__file__).with_name("launch.py")
 SAMPLING_SECONDS = 0.02
-REFUSALS = ("is not supported; choose", "bf16 needs a CPU")
+REFUSALS = ("is not supported; choose", "bf16 needs a CPU", "which this CPU does not run")
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,13 @@ class Program:
     precision: str
     threads: int = 0
     environment: dict[str, str] = field(default_factory=dict)
+    engine: Path | None = None
+    """An engine file, which stands in for the model. `precision` is then its main one."""
 
     def call(self, *words: object, entry: Entry | None = None) -> tuple[dict[str, Any], float]:
         """The JSON printed, and the process's microseconds. Peak memory goes into `entry`."""
-        flags = "--device", self.device, "--precision", self.precision, "--threads", self.threads
+        precision = "auto" if self.engine else self.precision
+        flags = "--device", self.device, "--precision", precision, "--threads", self.threads
         command = [sys.executable, "-IS", LAUNCH, self.path, *words, *flags, "--json"]
         environment = os.environ | {"POINTMILL_CACHE": str(self.scratch / "kernels")}
         before = device_bytes_in_use()
@@ -63,7 +66,7 @@ class Program:
     def run(self, batch: Batch, entry: Entry | None = None) -> tuple[np.ndarray, float]:
         with tempfile.TemporaryDirectory(dir=self.scratch) as folder:
             output = Path(folder, "scores.npy")
-            _, microseconds = self.call("run", *words_for(batch), "-o", output, entry=entry)
+            _, microseconds = self.call("run", *self.words_for(batch), "-o", output, entry=entry)
             return np.load(output), microseconds
 
     def label(self, scans: Sequence[Path], entry: Entry | None = None) -> tuple[np.ndarray, float]:
@@ -73,9 +76,25 @@ class Program:
             labels = [read_ply(Path(scan["output"]))["prediction"] for scan in report["scans"]]
             return np.concatenate(labels), microseconds
 
+    def accuracy(self, scans: Sequence[Path]) -> float:
+        report, _ = self.call("eval", self.engine or POINTNET.path, *scans, "--recipe", "s3dis")
+        return float(report["accuracy"])
 
-def words_for(batch: Batch) -> tuple[object, ...]:
-    return batch.model.path, batch.points_file, "--offset", batch.offset_file
+    def search(self, scans: Sequence[Path], *budget: object) -> tuple["Program", float]:
+        """With the engine that `build` finds from an empty cache, and the seconds that took."""
+        folder = tempfile.mkdtemp(dir=self.scratch)
+        engine = Path(folder, "engine")
+        words = "build", POINTNET.path, "--calibrate", *scans, *budget, "-o", engine
+        report, microseconds = self.with_cache(folder).call(*words)
+        return replace(self, engine=engine, precision=report["precision"]), microseconds / 1e6
+
+    def with_cache(self, folder: str) -> "Program":
+        # NVIDIA's compiler keeps a cache of its own.
+        only = {"POINTMILL_CACHE": folder, "CUDA_CACHE_DISABLE": "1"}
+        return replace(self, environment=self.environment | only)
+
+    def words_for(self, batch: Batch) -> tuple[object, ...]:
+        return self.engine or batch.model.path, batch.points_file, "--offset", batch.offset_file
 
 
 @dataclass
@@ -89,7 +108,7 @@ class Calls(Contender):
         return self.program.run(self.batch)[0]
 
     def time(self, seconds: float) -> Round:
-        words = "bench", *words_for(self.batch), "--seconds", seconds, "--no-stages"
+        words = "bench", *self.program.words_for(self.batch), "--seconds", seconds, "--no-stages"
         report, _ = self.program.call(*words, entry=self.entry)
         keys = "microseconds", "p99_microseconds", "calls", "host_microseconds"
         return Round(*(report[key] for key in keys))
@@ -118,9 +137,7 @@ class WholeRun(Calls):
 
     def time(self, seconds: float) -> Round:
         with tempfile.TemporaryDirectory(dir=self.program.scratch) as folder:
-            # NVIDIA's compiler keeps a cache of its own.
-            empty = {"POINTMILL_CACHE": folder, "CUDA_CACHE_DISABLE": "1"}
-            program = replace(self.program, environment=empty if self.empty_cache else {})
+            program = self.program.with_cache(folder) if self.empty_cache else self.program
             return Round.of([program.run(self.batch, self.entry)[1]])
 
 

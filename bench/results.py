@@ -39,6 +39,9 @@ class Entry:
     rounds: list[Round] = field(default_factory=list)
     host_bytes: int = 0
     device_bytes: int = 0
+    accuracy: float | None = None
+    """Of `pointmill eval` on the rooms, in percent."""
+    search_seconds: float | None = None
 
     @property
     def timed(self) -> bool:

@@ -1,9 +1,10 @@
 """Results as Markdown tables. A table is empty when its part was not run."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from bench import cases
-from bench.goals import all_goals, best_peer, describe_case, fastest, timed
+from bench.goals import all_goals, best_peer, describe_case, fastest, plain_twin, timed
 from bench.results import Entry, Part
 
 Column = tuple[str, Callable[[Entry], str]]
@@ -90,6 +91,25 @@ def contest_table(part: Part | None, columns: Sequence[Column], only: str = "") 
     return markdown(["Case", "Contender", *(head for head, _ in columns)], rows)
 
 
+def plans_table(part: Part | None, plain: str, time: Column) -> str:
+    if part is None:
+        return ""
+
+    def gain(entry: Entry) -> str:
+        twin = plain_twin(part, entry, plain)
+        return number(entry.rate / twin.rate) if twin else ""
+
+    columns: list[Column] = [
+        time,
+        (f"Times {plain.upper()}", gain),
+        ("Accuracy, %", lambda entry: f"{entry.accuracy:.2f}"),
+        ("Search, s", lambda entry: number(entry.search_seconds)),
+    ]
+    order = [entry.case for entry in part.entries]
+    by_case = sorted(part.entries, key=lambda entry: order.index(entry.case))
+    return contest_table(replace(part, entries=by_case), columns)
+
+
 def goals_table(parts: dict[str, Part]) -> str:
     rows = [
         [
@@ -160,6 +180,8 @@ def all_tables(parts: dict[str, Part]) -> dict[str, str]:
         "first-run": contest_table(parts.get("first-run"), whole),
         "cpu": contest_table(parts.get("cpu"), CPU_COLUMNS),
         "scaling": scaling_table(parts),
+        "gpu-plans": plans_table(parts.get("gpu-plans"), "fp16", time_in("µs", 1)),
+        "cpu-plans": plans_table(parts.get("cpu-plans"), "fp32", time_in("ms", 1e3)),
         "goals": goals_table(parts),
         "losses": losses_table(parts),
     }

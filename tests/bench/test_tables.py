@@ -6,11 +6,11 @@ import pytest
 from bench import cases, forms, results
 from bench.chart import draw_chart
 from bench.goals import all_goals
-from bench.page import fill
+from bench.page import fill, read_pages
 from bench.results import Entry, Part, Round
 from bench.tables import all_tables
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
+DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
 def entry(case: str, name: str, time: float, precision: str = "fp16", **others: object) -> Entry:
@@ -52,6 +52,21 @@ def test_goals_use_the_best_peer_that_was_right(parts: dict[str, Part]) -> None:
     assert [goal.met for goal in goals] == [True, False, True, True, False, True]
 
 
+def test_a_plan_is_held_against_the_same_case_without_one() -> None:
+    many = cases.MANY_CLOUDS
+    entries = [
+        entry(cases.ONE_CLOUD, cases.POINTMILL, 1, accuracy=86.6),
+        entry(many, cases.POINTMILL, 900, "fp32", accuracy=86.7),
+        entry(many, cases.POINTMILL, 30, accuracy=86.6),
+        entry(many, cases.SEARCHED, 20, "int8", accuracy=86.5, search_seconds=12),
+    ]
+    parts = {"gpu-plans": Part({}, 4, 1, entries)}
+    goals = all_goals(parts)
+    assert [goal.measured for goal in goals] == pytest.approx([1.5, 0.2, 12])
+    assert [goal.met for goal in goals] == [True, False, True]
+    assert "plan, INT8 | 20.0 | 1.50 | 86.50 | 12.0 |" in all_tables(parts)["gpu-plans"]
+
+
 def test_losses_name_wrong_answers_and_faster_peers(parts: dict[str, Part]) -> None:
     losses = all_tables(parts)["losses"]
     assert "PyTorch eager, FP16 | wrong" in losses
@@ -68,11 +83,12 @@ def test_later_files_replace_parts(parts: dict[str, Part], tmp_path: Path) -> No
 
 def test_the_page_keeps_no_earlier_figure(parts: dict[str, Part]) -> None:
     tables = all_tables(parts)
-    page = fill(PAGE.read_text(), tables)
+    pages = fill(read_pages(DOCS), tables)
+    page = "".join(pages.values())
     assert page.count("<!-- table:") == len(tables)
     assert tables["one-cloud"] in page
     assert "<!-- table: cpu -->\n\nNot measured.\n\n<!-- end -->" in page
-    assert fill(page, tables) == page
+    assert fill(pages, tables) == pages
 
 
 def test_bars_are_to_scale(parts: dict[str, Part]) -> None:
