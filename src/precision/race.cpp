@@ -1,6 +1,7 @@
 #include "precision/race.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -11,17 +12,43 @@ namespace {
 
 constexpr double lap_microseconds = 8000;
 constexpr int most_calls = 400;
-constexpr int least_rounds = 2;
 constexpr int most_rounds = 6;
+
+double sum_of(const std::vector<double>& times) { return std::reduce(times.begin(), times.end()); }
 
 int calls_in(double microseconds, double each) {
   return static_cast<int>(std::clamp<double>(microseconds / each, 1, most_calls));
 }
 
-// Noise only ever adds time, so the best lap stands once a second one confirms it.
-bool is_settled(std::vector<double>& laps) {
-  std::ranges::sort(laps);
-  return laps.size() >= least_rounds && laps[1] <= laps[0] * 1.005;
+// The times of the parts of a call. Noise only ever adds time, so the best of each part stands.
+class Laps {
+ public:
+  void add(const std::vector<double>& parts) {
+    best_.resize(parts.size(), std::numeric_limits<double>::infinity());
+    second_.resize(parts.size(), std::numeric_limits<double>::infinity());
+    for (std::size_t part = 0; part < parts.size(); ++part) {
+      second_[part] = std::min(second_[part], std::max(best_[part], parts[part]));
+      best_[part] = std::min(best_[part], parts[part]);
+    }
+  }
+
+  const std::vector<double>& best() const { return best_; }
+  /// Whether a second lap has confirmed the best.
+  bool is_settled() const { return sum_of(second_) <= sum_of(best_) * 1.005; }
+
+ private:
+  std::vector<double> best_;
+  std::vector<double> second_;
+};
+
+bool are_alike(const StagedProgram& one, const StagedProgram& other, std::size_t stage) {
+  const auto same_step = [&](ValueId first, ValueId second) {
+    const Operation& a = one.program[first];
+    const Operation& b = other.program[second];
+    return a.kind == b.kind && a.name == b.name && a.precision == b.precision;
+  };
+  return one.stages.size() == other.stages.size() &&
+         std::ranges::equal(one.stages[stage].steps, other.stages[stage].steps, same_step);
 }
 
 const StagedProgram& stages_of(const detail::ContextState& context) {
@@ -51,9 +78,8 @@ Race::Race(const Engine& base, const Program& program, const Samples& workload, 
 }
 
 std::vector<double> Race::stage_times(const detail::ContextState& context) const {
-  if (!timer_) {
-    return context.runner->time_stages(bound_.call, 2 + calls_in(lap_microseconds, estimate_));
-  }
+  if (!timer_)
+    return context.runner->time_stages(bound_.call, calls_in(lap_microseconds, estimate_));
   const StagedProgram& staged = stages_of(context);
   std::vector<double> times(staged.stages.size());
   std::ranges::transform(staged.stages, times.begin(),
@@ -61,34 +87,47 @@ std::vector<double> Race::stage_times(const detail::ContextState& context) const
   return times;
 }
 
-double Race::lap(const detail::ContextState& context) const {
-  if (timer_) {
-    const std::vector<double> times = stage_times(context);
-    return std::reduce(times.begin(), times.end());
-  }
+// A GPU's kernels overlap, so only its whole calls can be compared.
+bool Race::laps_have_stages() const {
+  return timer_ || base_.engine.device().kind != DeviceKind::cuda;
+}
+
+std::vector<double> Race::lap(const detail::ContextState& context) const {
+  if (laps_have_stages()) return stage_times(context);
   const int calls = calls_in(lap_microseconds, estimate_);
   const int samples = std::min(calls, 4);
-  return std::ranges::min(context.runner->time(bound_.call, samples, calls / samples));
+  return {std::ranges::min(context.runner->time(bound_.call, samples, calls / samples))};
 }
 
 Race::Times Race::against(const Engine& other) {
   const detail::ContextState context(other);
-  std::vector<double> base_laps;
-  std::vector<double> other_laps;
+  Laps base_laps;
+  Laps other_laps;
   for (int round = 0; round < most_rounds; ++round) {
-    base_laps.push_back(lap(base_));
-    other_laps.push_back(lap(context));
-    const bool base_settled = is_settled(base_laps);
-    if (is_settled(other_laps) && base_settled) break;
+    base_laps.add(lap(base_));
+    other_laps.add(lap(context));
+    if (base_laps.is_settled() && other_laps.is_settled()) break;
   }
-  return {base_laps.front(), other_laps.front()};
+  std::vector<double> base = base_laps.best();
+  std::vector<double> own = other_laps.best();
+  // Between stages that are alike, any difference is noise.
+  for (std::size_t stage = 0; laps_have_stages() && stage < base.size(); ++stage) {
+    if (!are_alike(stages_of(base_), stages_of(context), stage)) continue;
+    base[stage] = own[stage] = std::min(base[stage], own[stage]);
+  }
+  return {sum_of(base), sum_of(own)};
 }
 
 Race::Breakdown Race::break_down(const Engine& engine, const Plan& plan) {
   const detail::ContextState context(engine);
   const auto& [program, stages] = stages_of(context);
-  const std::vector<double> times = stage_times(context);
-  Breakdown found{std::vector<LayerTime>(plan.size()), std::reduce(times.begin(), times.end())};
+  // A GPU's stage times are differences, whose noise goes both ways.
+  Laps laps;
+  for (int round = 0; round < (laps_have_stages() ? most_rounds : 1); ++round) {
+    laps.add(stage_times(context));
+  }
+  const std::vector<double>& times = laps.best();
+  Breakdown found{std::vector<LayerTime>(plan.size()), sum_of(times)};
   for (int stage = 0; stage < std::ssize(stages); ++stage) {
     const auto [per_point, per_cloud] = multiply_adds(program, stages[stage].steps);
     for (const ValueId step : stages[stage].steps) {

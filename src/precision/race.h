@@ -38,7 +38,8 @@ class Race {
 
  private:
   std::vector<double> stage_times(const detail::ContextState& context) const;
-  double lap(const detail::ContextState& context) const;
+  bool laps_have_stages() const;
+  std::vector<double> lap(const detail::ContextState& context) const;
 
   detail::ContextState base_;
   SampleCall bound_;
