@@ -12,6 +12,7 @@
 #include "program/passes/passes.h"
 #include "study/layers.h"
 #include "study/meter.h"
+#include "study/timing.h"
 
 namespace pointmill::studies {
 namespace {
@@ -33,8 +34,8 @@ SearchOptions search_options(const StudyOptions& options) {
 
 void calibrate(Subject& subject, const Samples& samples, const StudyOptions& options) {
   const int threads = resolve_threads(options.engine.threads);
-  const Statistics as_written =
-      gather_statistics(subject.unrewritten, samples, threads, between(options, 0, 0.04));
+  const Statistics as_written = gather_statistics(subject.unrewritten, samples, threads,
+                                                  between(options, 0, 0.04), Detail::largest);
   const Statistics statistics =
       gather_statistics(subject.rewritten, samples, threads, between(options, 0.04, 0.07));
   for (const InputStatistics& input : as_written) {
@@ -127,12 +128,14 @@ Findings conduct(Subject subject, const SampleSets& sets, const StudyOptions& op
   const std::vector<Trial> trials = make_trials(subject);
   precompile(trials, options.engine.device);
   findings.hardware = compile_engine({trials.front().program}, options.engine).hardware();
-  Meter meter(subject, findings, options.seconds);
-  const Progress measured = between(options, 0.45, 0.9);
+  Meter meter(subject, findings);
+  std::vector<std::optional<Engine>> engines;
+  const Progress measured = between(options, 0.45, 0.7);
   for (const Trial& trial : trials) {
-    findings.rows.push_back(meter.measure(trial));
-    measured(static_cast<double>(findings.rows.size()) / static_cast<double>(trials.size()));
+    engines.push_back(meter.measure(trial, findings.rows.emplace_back()));
+    measured(static_cast<double>(engines.size()) / static_cast<double>(trials.size()));
   }
+  time_rows(subject, engines, options.seconds, findings, between(options, 0.7, 0.9));
   measure_sensitivity(subject, probe, findings, between(options, 0.9, 1));
   return findings;
 }

@@ -85,6 +85,7 @@ struct Findings {
   std::vector<Row> rows;            ///< The first is FP32.
   std::vector<Layer> layers;
   std::vector<std::string> notes;
+  std::string doubt;  ///< About the times, if there is any.
 
   /// Whether harm is told in labels that change, and not as a relative error.
   bool counts_labels() const { return budget.min_agreement || budget.max_accuracy_drop; }

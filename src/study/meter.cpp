@@ -7,7 +7,6 @@
 
 #include "engine/call.h"
 #include "engine/file.h"
-#include "pointmill/bench.h"
 #include "pointmill/metrics.h"
 #include "precision/judge.h"
 #include "program/simulate.h"
@@ -28,38 +27,31 @@ std::span<float> part_of(Outputs& outputs, std::size_t output, const Program& pr
 
 }  // namespace
 
-Meter::Meter(const Subject& subject, const Findings& findings, double seconds)
-    : subject_(subject), findings_(findings), seconds_(seconds) {
-  for (const auto& [clouds, points] : findings.workloads) {
-    workloads_.push_back(workload_from(subject.test, points, clouds));
-  }
-}
-
-Row Meter::measure(const Trial& trial) {
-  Row row = trial.row;
+std::optional<Engine> Meter::measure(const Trial& trial, Row& row) {
+  row = trial.row;
   try {
-    if (row.omitted.empty()) run(trial, row);
+    if (row.omitted.empty()) return run(trial, row);
   } catch (const Error& error) {
     if (fp32_.empty()) throw;
     row = trial.row;
     row.omitted = std::string("it could not run: ") + error.what();
   }
-  return row;
+  return std::nullopt;
 }
 
-void Meter::run(const Trial& trial, Row& row) {
+std::optional<Engine> Meter::run(const Trial& trial, Row& row) {
   const Program& program = trial.program;
   if (row.simulated) {
     if (trial.plannable) row.engine_bytes = std::ssize(write_engine_file({{program, true}}));
-    return judge(program, run_on_cpu(simulated(program), subject_.test, subject_.engine.threads),
-                 {}, row);
+    judge(program, run_on_cpu(simulated(program), subject_.test, subject_.engine.threads), {}, row);
+    return std::nullopt;
   }
   const Engine engine = compile_engine({program, true}, subject_.engine);
   SampleCall bound(program, subject_.test);
   const Faults faults = detail::ContextState(engine).runner->run(bound.call);
   judge(program, std::move(bound.outputs), faults, row);
   row.engine_bytes = std::ssize(engine_file_bytes(engine));
-  if (!row.breakdown) time(engine, row);
+  return row.breakdown ? std::nullopt : std::optional(engine);
 }
 
 void Meter::judge(const Program& program, Outputs outputs, const Faults& faults, Row& row) {
@@ -113,22 +105,6 @@ void Meter::score_labels(const std::vector<float>& scores, Row& row) const {
   Evaluation evaluation(*subject_.recipe);
   evaluation.add(truth, labels);
   row.miou = evaluation.metrics().miou;
-}
-
-void Meter::time(const Engine& engine, Row& row) const {
-  try {
-    for (const Samples& workload : workloads_) {
-      BatchView batch{workload.inputs.front().values, workload.offset};
-      for (std::size_t i = 1; i < workload.inputs.size(); ++i) {
-        batch.inputs.push_back({engine.inputs()[i].name, workload.inputs[i].values});
-      }
-      row.microseconds.push_back(
-          pointmill::measure(engine, batch, seconds_).device.median_microseconds);
-    }
-  } catch (const Error& error) {
-    row.microseconds.clear();
-    row.untimed = error.what();
-  }
 }
 
 }  // namespace pointmill::studies

@@ -72,10 +72,10 @@ std::vector<std::string> method_of(const Findings& findings) {
       "Equalised rows are the rewritten network as 'pointmill build' rounds it. Each input channel "
       "has its own range, folded into the weights, and weights and biases make up for the "
       "rounding. A row that names no calibration uses max.",
-      fmt::format("Times are the median microseconds of a call on test clouds, thinned or repeated "
-                  "to size, with the data on the device, as 'pointmill bench' gives them. The plan "
-                  "was searched for {}. An engine file's size leaves out any fallback; a simulated "
-                  "row's has no kernels.",
+      fmt::format("Times are the microseconds of a call on test clouds, thinned or repeated to "
+                  "size, with the data on the device. The rows take turns for three rounds, and a "
+                  "time is the median of its best round. The plan was searched for {}. An engine "
+                  "file's size leaves out any fallback; a simulated row's has no kernels.",
                   describe(findings.workloads.back())),
       fmt::format(
           "Figures. {} The verdict compares the fastest rows with and without 8 bits among those "

@@ -114,6 +114,7 @@ Conclusion conclude(const Findings& findings) {
   if (const Row* row = measured_row(findings, "published")) {
     conclusion.reasons.push_back(on_published(findings, *row));
   }
+  if (!findings.doubt.empty()) conclusion.reasons.push_back(findings.doubt);
   return conclusion;
 }
 
