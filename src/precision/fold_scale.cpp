@@ -174,6 +174,7 @@ class Folder {
 
 std::vector<bool> find_never_negative(const Program& program) {
   std::vector<bool> known;
+  known.reserve(program.operations.size());
   for (const Operation& operation : program.operations) {
     known.push_back(never_negative(operation, known));
   }

@@ -16,6 +16,8 @@ namespace {
 constexpr double guard_ratio = 6;
 // Floats lose nothing by a smaller scale, so they hold all that the guard lets through.
 constexpr double float_range = 64;
+// Unseen data passes the largest value that was seen, and a max pool picks out just those points.
+constexpr double integer_headroom = 1.2;
 // A channel that hardly moves the output gets the range at which it would move it by this share of
 // what a typical one does. That adds little noise, and keeps the guard quiet when it wakes.
 constexpr double least_effect = 0.5;
@@ -136,7 +138,8 @@ std::vector<float> weight_scales(const std::vector<double>& weights, std::size_t
 std::vector<double> quantize_linear(Operation& linear, const Calibration& calibration,
                                     const Quantization& options, int pair_bound) {
   const bool is_float = linear.precision != Precision::int8;
-  const double range = options.headroom && is_float ? float_range : largest(input_format(linear));
+  double range = largest(input_format(linear));
+  if (options.headroom) range = is_float ? float_range : range / integer_headroom;
   linear.input_limit = static_cast<float>(guard_ratio * range);
   std::vector<double> factors = floored_ranges(linear, calibration.range);
   // As floats, which is how an affine holds them.

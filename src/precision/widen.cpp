@@ -109,7 +109,8 @@ class Widener {
       found_.reasons[layer] = fmt::format("{} is too coarse", to_string(precision));
       precision = next_after(precision);
       if (judge_.harm(layer, precision) >= harms[layer] / 4) precision = Precision::fp32;
-      if ((surplus -= harms[layer]) < 0) return;
+      surplus -= harms[layer];
+      if (surplus < 0) return;
     }
   }
 
