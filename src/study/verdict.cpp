@@ -68,9 +68,42 @@ void compare_speeds(const Findings& findings, Conclusion& conclusion) {
   }
 }
 
+// On the largest workload, over the fastest wider row. 0 if either has no time.
+double speed_up_of(const Findings& findings, const Row& row) {
+  const Row* wide = fastest(findings, findings.workloads.size() - 1, false);
+  if (wide == nullptr || row.microseconds.empty()) return 0;
+  return wide->microseconds.back() / row.microseconds.back();
+}
+
+bool may_meet(Comparison found, const Budget& budget) {
+  if (found.agreement) found.agreement->margin *= -1;
+  if (found.accuracy_drop) found.accuracy_drop->margin *= -1;
+  found.error.margin *= -1;
+  return meets(found, budget, Margins::counted);
+}
+
+std::string on_searched(const Findings& findings, const Row& row) {
+  std::string text =
+      fmt::format("The searched plan{} {}, which {} the budget of {}.",
+                  row.has_8_bits ? "" : " has no 8-bit layer. It", cost_of(findings, row),
+                  row.within_budget ? "meets" : "misses", describe(findings.budget));
+  const double gain = speed_up_of(findings, row);
+  if (row.within_budget || gain == 0) return text;
+  return text + fmt::format(" On {}, it is {:.2f} times as fast as the fastest wider row.",
+                            describe(findings.workloads.back()), gain);
+}
+
 std::string why_no_contest(const Findings& findings) {
   if (fastest(findings, 0, false) == nullptr) {
     return "There is no verdict: no row of 16 bits or more has both finite results and a time.";
+  }
+  const auto is_close = [&](const Row& row) {
+    return row.has_8_bits && speed_up_of(findings, row) >= paying_speed_up &&
+           may_meet(row.comparison, findings.budget);
+  };
+  if (std::ranges::any_of(findings.rows, is_close)) {
+    return "8 bits may pay here: they are faster, but miss the budget by less than the test's "
+           "margin of error.";
   }
   const auto is_undecided = [](const Row& row) {
     return row.has_8_bits && !row.simulated && (row.within_budget || !row.omitted.empty());
@@ -92,7 +125,8 @@ std::string on_published(const Findings& findings, const Row& row) {
   };
   const auto worst = std::ranges::max_element(findings.layers, {}, harm);
   if (worst == findings.layers.end() || harm(*worst) == std::pair(false, 0.0)) return text;
-  return text + fmt::format(" Its most sensitive layer is '{}', which alone {}.", worst->node,
+  return text + fmt::format(" On {}, its most sensitive layer is '{}', which alone {}.",
+                            counted(findings.sensitivity.clouds, "cloud"), worst->node,
                             harm_of(findings, *worst->alone.front()));
 }
 
@@ -106,10 +140,7 @@ Conclusion conclude(const Findings& findings) {
     conclusion.headline = why_no_contest(findings);
   }
   if (const Row* row = measured_row(findings, "searched")) {
-    conclusion.reasons.push_back(
-        fmt::format("The searched plan{} {}, which {} the budget of {}.",
-                    row->has_8_bits ? "" : " has no 8-bit layer. It", cost_of(findings, *row),
-                    row->within_budget ? "meets" : "misses", describe(findings.budget)));
+    conclusion.reasons.push_back(on_searched(findings, *row));
   }
   if (const Row* row = measured_row(findings, "published")) {
     conclusion.reasons.push_back(on_published(findings, *row));
