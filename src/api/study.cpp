@@ -36,7 +36,7 @@ void note_shared_files(const StudyOptions& options, std::vector<std::string>& no
   }
 }
 
-Study write_up(studies::Findings findings) {
+Study write_up(const studies::Findings& findings) {
   const studies::Document document = studies::compose(findings);
   const studies::Conclusion conclusion = studies::conclude(findings);
   std::string verdict = conclusion.headline + "\n";
@@ -57,7 +57,9 @@ Study study(const fs::path& model, const StudyOptions& options) {
     fail("'{}' is an engine, whose precisions are chosen; study the ONNX model", model.string());
   }
   note_shared_files(options, notes);
-  const Program imported = import_model(model, &notes);
+  std::vector<std::string> import_notes;
+  const Program imported = import_model(model, &import_notes);
+  notes.insert(notes.end(), import_notes.begin(), import_notes.end());
   studies::Subject subject{resolved.engine, studies::unrewritten(imported),
                            optimize(imported, options.engine.skipped_passes).program};
 
@@ -80,7 +82,7 @@ Study study(const fs::path& model, const StudyOptions& options) {
   studies::Findings findings = studies::conduct(std::move(subject), sets, resolved);
   findings.model = model.string();
   findings.notes.insert(findings.notes.begin(), notes.begin(), notes.end());
-  return write_up(std::move(findings));
+  return write_up(findings);
 }
 
 void save_study(const fs::path& folder, const Study& study) {

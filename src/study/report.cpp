@@ -53,40 +53,46 @@ Chart harm_chart(const Findings& findings, std::string_view of_what) {
 }
 
 std::vector<std::string> method_of(const Findings& findings) {
-  return {
+  std::vector<std::string> method;
+  method.push_back(
       fmt::format("Data. Ranges come from {} of {}. The search was judged on {} more, kept out of "
                   "calibration. Every figure here is from {} of {}. Scans are cut into clouds by "
                   "the recipe, and each cloud is scored once, with no votes.",
                   size_of(findings.calibration), files_of(findings.calibration),
-                  size_of(findings.held_out), size_of(findings.test), files_of(findings.test)),
+                  size_of(findings.held_out), size_of(findings.test), files_of(findings.test)));
+  method.emplace_back(
       "Real and simulated rows. A row whose formats the device has runs on its own kernels. Any "
-      "other is simulated on the CPU, with rounded operands and FP32 sums, and has no time.",
+      "other is simulated on the CPU, with rounded operands and FP32 sums, and has no time.");
+  method.emplace_back(
       "Formats. In an 8-bit row every linear has 8 bits, those that run once a cloud too. A "
       "product with a cloud's own matrix has 16 bits or more, and all else is FP32. FP8 is E4M3FN. "
       "NVFP4 has E2M1 numbers in blocks of 16, with an E4M3 scale for each block and a calibrated "
-      "one for each tensor.",
+      "one for each tensor.");
+  method.emplace_back(
       "The unrewritten network has its constants and norms folded, and nothing else. The published "
       "recipe gives each input one scale, from its largest value in calibration, and the weights "
       "one for each tensor or output channel. A T-Net is what reaches the first output only "
-      "through a cloud's matrix, and the head is what follows the last pooling.",
+      "through a cloud's matrix, and the head is what follows the last pooling.");
+  method.emplace_back(
       "Equalised rows are the rewritten network as 'pointmill build' rounds it. Each input channel "
       "has its own range, folded into the weights, and weights and biases make up for the "
-      "rounding. A row that names no calibration uses max.",
+      "rounding. A row that names no calibration uses max.");
+  method.push_back(
       fmt::format("Times are the microseconds of a call on test clouds, thinned or repeated to "
                   "size, with the data on the device. The rows take turns for three rounds, and a "
                   "time is the median of its best round. The plan was searched for {}. An engine "
                   "file's size leaves out any fallback; a simulated row's has no kernels.",
-                  describe(findings.workloads.back())),
-      fmt::format(
-          "Figures. {} The verdict compares the fastest rows with and without 8 bits among those "
-          "that meet the budget on the test data; 8 bits pay if they are {} times as fast.",
-          findings.classes
-              ? "Agreement is the share of labels equal to FP32's, and KL the mean divergence of "
-                "the class probabilities from FP32's, in nats. In mIoU, a class that never occurs "
-                "counts as 0."
-              : "Error is the relative L2 error against FP32, in the output where it is largest.",
-          paying_speed_up),
-  };
+                  describe(findings.workloads.back())));
+  method.push_back(fmt::format(
+      "Figures. {} The verdict compares the fastest rows with and without 8 bits among those that "
+      "meet the budget on the test data; 8 bits pay if they are {} times as fast.",
+      findings.classes
+          ? "Agreement is the share of labels equal to FP32's, and KL the mean divergence of the "
+            "class probabilities from FP32's, in nats. In mIoU, a class that never occurs counts "
+            "as 0."
+          : "Error is the relative L2 error against FP32, in the output where it is largest.",
+      paying_speed_up));
+  return method;
 }
 
 Document compose(const Findings& findings) {

@@ -46,10 +46,10 @@ std::string cost_of(const Findings& findings, const Row& row) {
 
 void compare_speeds(const Findings& findings, Conclusion& conclusion) {
   const std::size_t count = findings.workloads.size();
-  std::vector<double> gains;
+  std::vector<double> gains(count);
   for (std::size_t i = 0; i < count; ++i) {
-    gains.push_back(fastest(findings, i, false)->microseconds[i] /
-                    fastest(findings, i, true)->microseconds[i]);
+    gains[i] =
+        fastest(findings, i, false)->microseconds[i] / fastest(findings, i, true)->microseconds[i];
   }
   const auto paying =
       std::ranges::count_if(gains, [](double gain) { return gain >= paying_speed_up; });
