@@ -12,9 +12,10 @@
 namespace pointmill {
 namespace {
 
-// Both are shares of a call's time. A smaller gain is noise, and not worth any accuracy.
+// These are shares of a call's time. A smaller gain is noise, and not worth any accuracy.
 constexpr double least_gain = 0.005;
 constexpr double least_share = 2 * least_gain;
+constexpr double large_share = 0.04;
 
 int bits_of(Precision precision) {
   return precision == Precision::fp32 ? 32 : bits(format_of(precision));
@@ -61,7 +62,13 @@ class Narrower {
   }
 
   double gain_of(const Move& move) {
-    return race_.against(candidates_.compile(choice_after(move))).gain();
+    double share = 0;
+    for (const Move::Change& change : move.changes) {
+      share += times_.layers[change.layer].microseconds / times_.microseconds;
+    }
+    // Noise must not cost a layer that takes much of the time. Half the bits should save a fifth.
+    const double hoped_gain = share >= large_share ? share / 5 : 0;
+    return race_.against(candidates_.compile(choice_after(move)), hoped_gain).gain();
   }
 
   void report(double from, double to, std::size_t done, std::size_t count) const {

@@ -13,6 +13,7 @@ namespace {
 constexpr double lap_microseconds = 8000;
 constexpr int most_calls = 400;
 constexpr int most_rounds = 6;
+constexpr int most_doubtful_rounds = 30;
 
 double sum_of(const std::vector<double>& times) { return std::reduce(times.begin(), times.end()); }
 
@@ -99,23 +100,25 @@ std::vector<double> Race::lap(const detail::ContextState& context) const {
   return {std::ranges::min(context.runner->time(bound_.call, samples, calls / samples))};
 }
 
-Race::Times Race::against(const Engine& other) {
+Race::Times Race::against(const Engine& other, double hoped_gain) {
   const detail::ContextState context(other);
   Laps base_laps;
   Laps other_laps;
-  for (int round = 0; round < most_rounds; ++round) {
+  for (int round = 1;; ++round) {
     base_laps.add(lap(base_));
     other_laps.add(lap(context));
-    if (base_laps.is_settled() && other_laps.is_settled()) break;
+    std::vector<double> base = base_laps.best();
+    std::vector<double> own = other_laps.best();
+    // Between stages that are alike, any difference is noise.
+    for (std::size_t stage = 0; laps_have_stages() && stage < base.size(); ++stage) {
+      if (!are_alike(stages_of(base_), stages_of(context), stage)) continue;
+      base[stage] = own[stage] = std::min(base[stage], own[stage]);
+    }
+    const Times times{sum_of(base), sum_of(own)};
+    const bool disappoints = hoped_gain > 0 && times.gain() < hoped_gain;
+    if (round >= (disappoints ? most_doubtful_rounds : most_rounds)) return times;
+    if (base_laps.is_settled() && other_laps.is_settled()) return times;
   }
-  std::vector<double> base = base_laps.best();
-  std::vector<double> own = other_laps.best();
-  // Between stages that are alike, any difference is noise.
-  for (std::size_t stage = 0; laps_have_stages() && stage < base.size(); ++stage) {
-    if (!are_alike(stages_of(base_), stages_of(context), stage)) continue;
-    base[stage] = own[stage] = std::min(base[stage], own[stage]);
-  }
-  return {sum_of(base), sum_of(own)};
 }
 
 Race::Breakdown Race::break_down(const Engine& engine, const Plan& plan) {

@@ -24,7 +24,8 @@ class Race {
 
     double gain() const { return base > 0 ? 1 - other / base : 0; }
   };
-  Times against(const Engine& other);
+  /// A noisy race goes on for longer while it shows less than `hoped_gain`.
+  Times against(const Engine& other, double hoped_gain = 0);
 
   struct LayerTime {
     int stage = -1;           ///< The first that computes it.
