@@ -107,7 +107,17 @@ void bench(const BenchArguments& arguments, const SharedFlags& flags) {
     batch.inputs.push_back({engine.inputs()[input].name, values[input]});
   }
 
-  time_and_print(engine, batch, arguments, flags);
+  // 8-bit layers take only values like those that they were calibrated on.
+  for (int halvings = 0; halvings < 8; ++halvings) {
+    try {
+      return time_and_print(engine, batch, arguments, flags);
+    } catch (const OverflowError&) {
+      for (std::vector<float>& input : values) {
+        for (float& value : input) value /= 2;
+      }
+    }
+  }
+  throw Error("random points leave the range of this engine's layers; give a file of real POINTS");
 }
 
 }  // namespace pointmill::cli

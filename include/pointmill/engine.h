@@ -94,7 +94,7 @@ class Context {
                void* stream = nullptr);
 
   /// Waits for `stream`, then reports on the calls enqueued since the last check: it throws or
-  /// returns warnings as `run` does, but cannot fall back, so any overflow throws.
+  /// returns warnings as `run` does, but cannot fall back, so any overflow throws `OverflowError`.
   std::vector<std::string> check(void* stream = nullptr);
 
  private:

@@ -11,4 +11,10 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A layer's input left the range of its precision. The same call can succeed in a wider one.
+class OverflowError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace pointmill

@@ -67,7 +67,7 @@ Timing measure(const Engine& engine, const BatchView& batch, double seconds) {
   Result result;
   const Call call = context.make_call(batch, result);
   // The time of wrong results would mislead.
-  if (const auto overflow = context.runner->run(call).overflow) throw OverflowError(*overflow);
+  if (const auto overflow = context.runner->run(call).overflow) throw LocatedOverflow(*overflow);
   const auto on_device = [&](int calls) { return context.runner->time(call, calls, 1); };
   const auto host_to_host = [&](int calls) {
     std::vector<double> times(calls);

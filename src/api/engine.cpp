@@ -46,7 +46,7 @@ void Context::enqueue(const BatchView& batch, std::span<const std::span<float>> 
 
 std::vector<std::string> Context::check(void* stream) {
   const Faults faults = state_->runner->check(stream);
-  if (faults.overflow) throw OverflowError(*faults.overflow);
+  if (faults.overflow) throw LocatedOverflow(*faults.overflow);
   return warnings_for(faults);
 }
 

@@ -64,7 +64,7 @@ Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOpt
       .carried = state.cache};
   try {
     return label_tiles(tiled, network, options);
-  } catch (const OverflowError& error) {
+  } catch (const LocatedOverflow& error) {
     // The votes so far are spoiled, so the whole scan starts again.
     const Engine& wider = fallback_for(engine, error.overflow);
     Labels labels = label_scan(wider, scan, options);

@@ -85,9 +85,9 @@ class Excerpt {
 
 }  // namespace
 
-OverflowError::OverflowError(const Overflow& own_overflow)
-    : Error(fmt::format("{}, or not finite, in cloud {}; {}", cause_of(own_overflow),
-                        own_overflow.cloud, remedy_for(own_overflow.precision))),
+LocatedOverflow::LocatedOverflow(const Overflow& own_overflow)
+    : OverflowError(fmt::format("{}, or not finite, in cloud {}; {}", cause_of(own_overflow),
+                                own_overflow.cloud, remedy_for(own_overflow.precision))),
       overflow(own_overflow) {}
 
 Program fallback_program(const Program& program, Device device) {
@@ -105,7 +105,7 @@ Program fallback_program(const Program& program, Device device) {
 
 const Engine& fallback_for(const Engine& engine, const Overflow& overflow) {
   const detail::EngineState& state = detail::Access::state(engine);
-  if (state.forced) throw OverflowError(overflow);
+  if (state.forced) throw LocatedOverflow(overflow);
   const std::scoped_lock lock(state.fallback_mutex);
   if (state.fallback) return *state.fallback;
   try {

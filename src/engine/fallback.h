@@ -9,10 +9,10 @@
 
 namespace pointmill {
 
-/// What `Context::check` throws, so that the library's own loops can fall back.
-class OverflowError : public Error {
+/// With the place, so that the library's own loops can fall back and say why.
+class LocatedOverflow : public OverflowError {
  public:
-  explicit OverflowError(const Overflow& own_overflow);
+  explicit LocatedOverflow(const Overflow& own_overflow);
   Overflow overflow;
 };
 

@@ -11,9 +11,10 @@
 namespace pointmill {
 namespace {
 
-// Past this many times its range, an input is an overflow. On PointNet, unseen rooms reach 1.7 and
-// random points 4.3.
-constexpr double guard_ratio = 6;
+// Past this many times its range, an input is an overflow. Integers clip what is below that, so
+// they get less. On PointNet, unseen rooms reach 1.7.
+constexpr double float_guard_ratio = 6;
+constexpr double integer_guard_ratio = 3;
 // Floats lose nothing by a smaller scale, so they hold all that the guard lets through.
 constexpr double float_range = 64;
 // Unseen data passes the largest value that was seen, and a max pool picks out just those points.
@@ -140,7 +141,8 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
   const bool is_float = linear.precision != Precision::int8;
   double range = largest(input_format(linear));
   if (options.headroom) range = is_float ? float_range : range / integer_headroom;
-  linear.input_limit = static_cast<float>(guard_ratio * range);
+  linear.input_limit =
+      static_cast<float>((is_float ? float_guard_ratio : integer_guard_ratio) * range);
   std::vector<double> factors = floored_ranges(linear, calibration.range);
   // As floats, which is how an affine holds them.
   for (double& factor : factors) factor = static_cast<float>(range / factor);

@@ -18,6 +18,8 @@ constexpr std::int64_t thread_points = 1 << 11;
 constexpr std::int64_t most_default_clouds = 1 << 14;
 constexpr std::int64_t most_workload_points = 1 << 25;
 constexpr std::int64_t enough_clouds = 10;
+// Once the time is about halved, layers that had too little of it to matter may have enough.
+constexpr double gain_for_another_round = 0.45;
 
 void check_workload(std::int64_t points, std::int64_t clouds) {
   if (points >= 0 && clouds >= 0 &&
@@ -137,12 +139,14 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
   progress(0.1);
   const bool starts_plain = asked == Precision::automatic || is_8_bit(asked);
   Reasoned best = widen_to_budget(candidates, judge, starts_plain ? plain : asked);
-  {
+  Narrowing narrowing{precisions_to_try(options.engine),
+                      options.whole_stages.value_or(device.kind == DeviceKind::cuda),
+                      [&](double done) { progress(0.15 + 0.75 * done); }};
+  for (double gain = 1; gain >= gain_for_another_round;) {
     Race race(candidates.compile(best.choice), program, workload, options.timer);
-    best = narrow_within_budget(candidates, judge, race, std::move(best),
-                                {precisions_to_try(options.engine),
-                                 options.whole_stages.value_or(device.kind == DeviceKind::cuda),
-                                 [&](double done) { progress(0.15 + 0.75 * done); }});
+    best = narrow_within_budget(candidates, judge, race, std::move(best), narrowing);
+    gain = race.against(candidates.compile(best.choice)).gain();
+    narrowing.progress = [&](double /*done*/) { progress(0.9); };
   }
 
   for (std::size_t layer = 0; layer < plan.size(); ++layer) {

@@ -21,7 +21,7 @@ constexpr int most_calls = 5000;
 double lap(const Engine& engine, const Call& call, double microseconds, bool checks) {
   const detail::ContextState context(engine);
   if (checks) {
-    if (const auto overflow = context.runner->run(call).overflow) throw OverflowError(*overflow);
+    if (const auto overflow = context.runner->run(call).overflow) throw LocatedOverflow(*overflow);
   }
   const double first = std::max(context.runner->time(call, 1, 1).front(), 1.0);
   const int calls = static_cast<int>(std::clamp<double>(microseconds / first, 1, most_calls));

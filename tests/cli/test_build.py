@@ -132,6 +132,17 @@ def test_only_a_forced_engine_fails_out_of_range(model: Path, tmp_path: Path) ->
     assert "far outside the range" in failure(*run)
 
 
+def test_bench_finds_random_points_within_range(model: Path, tmp_path: Path) -> None:
+    def engine_for(size: float) -> Path:
+        data = saved(tmp_path / "small.npy", features(30, 100) * np.float32(size))
+        call("build", model, "-o", tmp_path / "e", "--calibrate", data, *INT8, "--max-error", 1)
+        return tmp_path / "e"
+
+    brief = "--seconds", 0.01, "--no-stages"
+    assert report("bench", engine_for(0.05), *brief)["precision"] == "int8"
+    assert "give a file of real POINTS" in failure("bench", engine_for(1e-6), *brief)
+
+
 def test_mistakes_leave_no_output(model: Path, scan: Path, tmp_path: Path) -> None:
     output = tmp_path / "e"
     data = ("--calibrate", saved(tmp_path / "p.npy", features(6, 20)))

@@ -105,6 +105,16 @@ TEST_P(Search, KeepsHigherPrecisionWhereLowerIsNoFaster) {
   EXPECT_EQ(found.plan[1].reason, "no faster in fewer bits");
 }
 
+TEST_P(Search, ReturnsToASmallLayerOnceTheLargeOnesAreFast) {
+  RandomBuilder b;
+  take(optimize(b.finish_with({b.dense(b.mlp(b.points(8), {128, 128, 128, 128, 128}), 1)})).program,
+       clouds);
+  settings.budget.max_error = 0.5;
+  // The last layer has 0.2% of the time at first, and 4% in the end.
+  settings.timer = timer_with(0.03);
+  EXPECT_THAT(search().plan, Each(Field(&PlannedLayer::precision, Precision::int8)));
+}
+
 TEST_P(Search, FindsAGainThatOnlyAWholeStageHas) {
   take(chain(), clouds);
   settings.budget.max_error = 0.5;
@@ -153,6 +163,8 @@ TEST_P(Search, GuardsAgainstInputsAtTenTimesTheCalibratedRange) {
   const Program planned = apply_plan(program, search({{"dense1", plain()}}).plan);
   EXPECT_THAT(run_planned({planned}, random_samples(program, clouds, 3, 1.5F), device()).notes,
               IsEmpty());
+  EXPECT_THAT(run_planned({planned}, random_samples(program, clouds, 3, 5), device()).notes,
+              testing::Not(IsEmpty()));
   const Samples large = random_samples(program, {100}, 3, 10);
   const Result result = run_planned({planned}, large, device());
   EXPECT_THAT(result.notes, ElementsAre(HasSubstr("layer 'dense2' is far outside the range")));
