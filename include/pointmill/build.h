@@ -86,7 +86,7 @@ struct LayerReport {
   int outputs = 0;
   Precision precision = Precision::fp32;
   std::optional<Fidelity> alone;       ///< Simulated, with every other layer in FP32.
-  std::optional<double> microseconds;  ///< Its share, by multiply-adds, of its stages' time.
+  std::optional<double> microseconds;  ///< Its share, by work, of its stages' time.
   std::string reason;
 };
 

@@ -57,9 +57,7 @@ Study study(const fs::path& model, const StudyOptions& options) {
     fail("'{}' is an engine, whose precisions are chosen; study the ONNX model", model.string());
   }
   note_shared_files(options, notes);
-  std::vector<std::string> import_notes;
-  const Program imported = import_model(model, &import_notes);
-  notes.insert(notes.end(), import_notes.begin(), import_notes.end());
+  const Program imported = import_model(model, &notes);
   studies::Subject subject{resolved.engine, studies::unrewritten(imported),
                            optimize(imported, options.engine.skipped_passes).program};
 

@@ -1,6 +1,7 @@
 #include "import/lift.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "base/fail.h"
 #include "import/layouts.h"
@@ -83,7 +84,9 @@ struct Lifts {
 };
 
 Program noted(Lifts found, std::vector<std::string>& notes) {
-  if (!found.points.dynamic) notes = literal_counts(found.program, found.points.size);
+  if (!found.points.dynamic) {
+    std::ranges::move(literal_counts(found.program, found.points.size), std::back_inserter(notes));
+  }
   return std::move(found.program);
 }
 

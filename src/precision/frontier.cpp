@@ -6,12 +6,18 @@
 namespace pointmill {
 namespace {
 
-std::vector<Move> unbeaten(std::vector<Move> moves, double least_gain) {
+// Formats of one width differ in speed by little more than noise, and in harm by tenfold. So within
+// a group, a move that doubles the harm has to gain this much more.
+constexpr double gain_for_double_harm = 1.2;
+
+std::vector<Move> unbeaten(std::vector<Move> moves, double least_gain, double for_double_harm) {
   std::ranges::stable_sort(
       moves, {}, [](const Move& move) { return std::pair(move.harm, move.changes.size()); });
   std::vector<Move> kept(1);
   for (Move& move : moves) {
-    if (move.gain >= kept.back().gain + least_gain) kept.push_back(std::move(move));
+    const Move& last = kept.back();
+    if (move.harm > 2 * last.harm && move.gain < for_double_harm * last.gain) continue;
+    if (move.gain >= last.gain + least_gain) kept.push_back(std::move(move));
   }
   return kept;
 }
@@ -29,10 +35,10 @@ std::vector<Move> find_frontier(const std::vector<std::vector<Move>>& groups, do
   std::vector<Move> frontier(1);
   for (const std::vector<Move>& group : groups) {
     std::vector<Move> sums;
-    for (const Move& move : unbeaten(group, least_gain)) {
+    for (const Move& move : unbeaten(group, least_gain, gain_for_double_harm)) {
       for (const Move& before : frontier) sums.push_back(before + move);
     }
-    frontier = unbeaten(std::move(sums), least_gain);
+    frontier = unbeaten(std::move(sums), least_gain, 1);
   }
   return frontier;
 }

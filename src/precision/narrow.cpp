@@ -17,10 +17,6 @@ constexpr double least_gain = 0.005;
 constexpr double least_share = 2 * least_gain;
 constexpr double large_share = 0.04;
 
-int bits_of(Precision precision) {
-  return precision == Precision::fp32 ? 32 : bits(format_of(precision));
-}
-
 class Narrower {
  public:
   Narrower(Candidates& candidates, Judge& judge, Race& race, Reasoned base,

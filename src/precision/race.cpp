@@ -56,6 +56,12 @@ const StagedProgram& stages_of(const detail::ContextState& context) {
   return *detail::Access::state(context.engine).executable->staged();
 }
 
+// A multiply-add takes time in proportion to its bits.
+double effort_of(const Program& program, const Operation& step) {
+  if (!is_product(step)) return 0;
+  return static_cast<double>(multiply_adds(program, step)) * bits_of(step.precision);
+}
+
 // Lowering keeps names and shapes, but not places.
 std::vector<std::size_t> layers_like(const Program& program, const Operation& step,
                                      const Plan& plan) {
@@ -132,15 +138,15 @@ Race::Breakdown Race::break_down(const Engine& engine, const Plan& plan) {
   const std::vector<double>& times = laps.best();
   Breakdown found{std::vector<LayerTime>(plan.size()), sum_of(times)};
   for (int stage = 0; stage < std::ssize(stages); ++stage) {
-    const auto [per_point, per_cloud] = multiply_adds(program, stages[stage].steps);
+    double whole = 0;
+    for (const ValueId step : stages[stage].steps) whole += effort_of(program, program[step]);
     for (const ValueId step : stages[stage].steps) {
       const std::vector<std::size_t> layers = layers_like(program, program[step], plan);
       for (const std::size_t layer : layers) {
         LayerTime& time = found.layers[layer];
         if (time.stage < 0) time.stage = stage;
-        time.microseconds += times[stage] *
-                             static_cast<double>(multiply_adds(program, program[step])) /
-                             static_cast<double>((per_point + per_cloud) * std::ssize(layers));
+        time.microseconds += times[stage] * effort_of(program, program[step]) / whole /
+                             static_cast<double>(layers.size());
       }
     }
   }

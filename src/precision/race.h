@@ -5,9 +5,14 @@
 
 #include "engine/call.h"
 #include "precision/plan.h"
+#include "program/precision.h"
 #include "program/stages.h"
 
 namespace pointmill {
+
+inline int bits_of(Precision precision) {
+  return precision == Precision::fp32 ? 32 : bits(format_of(precision));
+}
 
 /// Stands in for the clock, in tests: the microseconds of one stage.
 using StageTimer = std::function<double(const Program& program, const Stage& stage)>;

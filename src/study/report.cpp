@@ -21,7 +21,7 @@ std::string files_of(const SampleCount& count) {
 }
 
 void add_breakdowns(const Findings& findings, std::vector<Block>& blocks) {
-  blocks.emplace_back(Heading{"Non-finite results"});
+  blocks.emplace_back(std::in_place_type<Heading>, "Non-finite results");
   Table table{{{"Row", false}, {"Clouds"}, {"First layer", false}, {"Why", false}}};
   for (const Row& row : findings.rows) {
     if (!row.breakdown) continue;

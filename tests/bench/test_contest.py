@@ -93,11 +93,17 @@ def test_pointmill_meets_onnx_runtime(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("part", PLANS)
-def test_a_part_tells_its_contenders_apart(part: str, tmp_path: Path) -> None:
+def test_a_part_tells_its_contenders_apart(
+    part: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    # A search of the example model takes a minute.
+    monkeypatch.setattr(Program, "search", lambda program, *_: (program, 1))
+    monkeypatch.setattr(Program, "accuracy", lambda *_: 50)
     generator, room = PROGRAM.with_name("example_room"), tmp_path / "room.ply"
     subprocess.run([generator, room, "2000"], check=True)
     program = Program(PROGRAM, tmp_path, "cuda", "fp16")
-    setup = Setup(program, generator, [room], cut_blocks([room])[:, :20], [1000], 4, True)
+    blocks = cut_blocks([room])[:, :20]
+    setup = Setup(program, generator, [room], [room], blocks, [1000], 4, True)
     entries = [each.entry for each in PLANS[part].contenders(setup)]
     names = {(each.case, each.contender, each.precision, each.threads) for each in entries}
     assert len(names) == len(entries) > 0

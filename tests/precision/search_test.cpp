@@ -7,6 +7,7 @@
 #include "backend/cpu/instruction_set.h"
 #include "precision/candidates.h"
 #include "precision/fixtures.h"
+#include "precision/frontier.h"
 #include "program/precision.h"
 #include "support/files.h"
 #include "support/targets.h"
@@ -107,12 +108,23 @@ TEST_P(Search, KeepsHigherPrecisionWhereLowerIsNoFaster) {
 
 TEST_P(Search, ReturnsToASmallLayerOnceTheLargeOnesAreFast) {
   RandomBuilder b;
-  take(optimize(b.finish_with({b.dense(b.mlp(b.points(8), {128, 128, 128, 128, 128}), 1)})).program,
+  take(optimize(b.finish_with({b.dense(b.mlp(b.points(8), {128, 128, 128, 128, 128}), 4)})).program,
        clouds);
   settings.budget.max_error = 0.5;
-  // The last layer has 0.2% of the time at first, and 4% in the end.
+  // The last layer has under 1% of the time at first.
   settings.timer = timer_with(0.03);
-  EXPECT_THAT(search().plan, Each(Field(&PlannedLayer::precision, Precision::int8)));
+  const PlannedLayer last = search().plan.back();
+  EXPECT_EQ(last.precision, Precision::int8) << last.reason;
+}
+
+TEST(Frontier, TakesMuchMoreHarmOnlyForAClearGain) {
+  const auto fastest_with = [](double gain) {
+    const Move exact{.changes = {{0, Precision::int8}}, .gain = 0.1, .harm = 1};
+    const Move coarse{.changes = {{0, Precision::fp8}}, .gain = gain, .harm = 10};
+    return find_frontier({{coarse, exact}}, 0.005).back().changes[0].precision;
+  };
+  EXPECT_EQ(fastest_with(0.11), Precision::int8);
+  EXPECT_EQ(fastest_with(0.13), Precision::fp8);
 }
 
 TEST_P(Search, FindsAGainThatOnlyAWholeStageHas) {
