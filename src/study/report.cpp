@@ -108,7 +108,7 @@ Document compose(const Findings& findings) {
   add_sensitivity(findings, blocks);
   add_inactive_layers(findings, blocks);
   add_breakdowns(findings, blocks);
-  blocks.emplace_back(Heading{"Method"});
+  blocks.emplace_back(std::in_place_type<Heading>, "Method");
   List method{method_of(findings)};
   for (const std::string& note : findings.notes) method.items.push_back("Note: " + note + ".");
   blocks.emplace_back(std::move(method));

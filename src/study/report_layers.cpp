@@ -71,7 +71,7 @@ std::string plain_scale_of(const Layer& layer) {
 }  // namespace
 
 void add_sensitivity(const Findings& findings, std::vector<Block>& blocks) {
-  blocks.emplace_back(Heading{"Sensitivity of each layer"});
+  blocks.emplace_back(std::in_place_type<Heading>, "Sensitivity of each layer");
   if (findings.layers.empty()) {
     blocks.emplace_back(Paragraph{"The model has no layer with weights."});
     return;
@@ -98,7 +98,7 @@ void add_sensitivity(const Findings& findings, std::vector<Block>& blocks) {
 }
 
 void add_inactive_layers(const Findings& findings, std::vector<Block>& blocks) {
-  blocks.emplace_back(Heading{"Inactive layers"});
+  blocks.emplace_back(std::in_place_type<Heading>, "Inactive layers");
   Table table{{{"Layer", false}, {"Largest weight"}, {"Why", false}, {"A plain FP8 scale", false}}};
   for (const Layer& layer : findings.layers) {
     if (layer.inactive.empty()) continue;

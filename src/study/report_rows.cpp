@@ -113,7 +113,7 @@ Chart rows_chart(const Findings& findings) {
 }  // namespace
 
 void add_results(const Findings& findings, std::vector<Block>& blocks) {
-  blocks.emplace_back(Heading{"Results"});
+  blocks.emplace_back(std::in_place_type<Heading>, "Results");
   blocks.emplace_back(Paragraph{fmt::format(
       "Times are for one call, of clouds × points. The budget is {}.", describe(findings.budget))});
   blocks.emplace_back(table_of(findings));
