@@ -63,7 +63,7 @@ void print_layers(const Built& built) {
 }
 
 void print_search(const SearchReport& search) {
-  fmt::print("\nAgainst fp32, on {} clouds kept out of the {} for calibration:\n",
+  fmt::print("\nAgainst fp32, on the held-out clouds ({}, beside {} for calibration):\n",
              search.held_out_clouds, search.calibration_clouds);
   const auto print_figure = [](const char* title, const std::optional<Estimate>& found, int digits,
                                const std::optional<double>& limit) {

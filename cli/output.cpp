@@ -42,7 +42,7 @@ bool is_data(const std::filesystem::path& file) {
 
 void check_differs(const std::filesystem::path& output, const std::filesystem::path& input) {
   if (std::error_code missing; !std::filesystem::equivalent(output, input, missing)) return;
-  throw Error(fmt::format("the output '{}' would overwrite the input '{}'; choose another -o",
+  throw Error(fmt::format("the output '{}' would overwrite the input '{}'; choose another name",
                           output.string(), input.string()));
 }
 

@@ -10,6 +10,7 @@
 #include "engine/call.h"
 #include "engine/fallback.h"
 #include "program/builder.h"
+#include "program/precision.h"
 #include "program/print.h"
 
 namespace pointmill {
@@ -49,11 +50,22 @@ double measure_ceiling(const detail::EngineState& engine) {
   Builder builder;
   const ValueId input = builder.input("points", point_rows, inputs);
   const ValueId hidden = builder.unary(Unary::relu, builder.linear(input, numbers(inputs * depth)));
-  builder.output("pooled",
-                 builder.reduce(Reduction::max, builder.linear(hidden, numbers(depth * width))));
+  Operation wide{OpKind::linear, "wide", point_rows, width, {hidden}, numbers(depth * width)};
+  wide.precision = engine.precision;
+  if (is_8_bit(wide.precision)) {
+    std::vector<float> weights = wide.weights.copy();
+    for (float& weight : weights) weight = round_to(format_of(wide.precision), weight * 100);
+    wide.weights = std::move(weights);
+    wide.scales = std::vector(width, 1.0F);
+    wide.never_negative = true;
+    wide.input_limit = 255;
+  }
+  builder.output("pooled", builder.reduce(Reduction::max, builder.append(std::move(wide))));
   detail::ContextState context(
-      build_engine(builder.finish(), {engine.device, engine.precision, engine.threads}));
-  const std::vector<float> values = numbers(points * inputs);
+      compile_engine({builder.finish()}, {.device = engine.device, .threads = engine.threads}));
+  std::vector<float> values = numbers(points * inputs);
+  // Small inputs would all round to 0 in 8 bits, and be skipped.
+  for (float& value : values) value *= 200;
   Result result;
   const Call call = context.make_call({values, {&points, 1}}, result);
   const double microseconds = std::ranges::min(context.runner->time(call, 5, 1));

@@ -43,6 +43,19 @@ Plan starting_plan(const Program& program, const BuildOptions& options) {
 }
 
 void fill_without_data(Plan& plan, const EngineOptions& options, bool has_plan) {
+  // With a plan, the precision is for the layers that it leaves open, or else must describe it.
+  const auto has = [&](Precision precision) {
+    return std::ranges::count(plan, precision, &PlannedLayer::precision);
+  };
+  const bool fits = is_8_bit(options.precision) ? has(options.precision) > 0
+                                                : has(Precision::automatic) > 0 ||
+                                                      has(options.precision) == std::ssize(plan);
+  if (has_plan && options.precision != Precision::automatic && !fits) {
+    fail(
+        "the plan gives its layers other precisions than {}; leave the precision at auto, or "
+        "change them with --pin",
+        to_string(options.precision));
+  }
   const bool asked =
       options.precision != Precision::automatic && !(has_plan && is_8_bit(options.precision));
   for (PlannedLayer& layer : plan) {

@@ -119,8 +119,10 @@ const Engine& fallback_for(const Engine& engine, const Overflow& overflow) {
 }
 
 std::string fallback_note(const Overflow& overflow, const std::string& what, const Engine& wider) {
-  return fmt::format("{}, so {} ran in {}, which is slower", cause_of(overflow), what,
-                     to_string(wider.precision()));
+  return fmt::format(
+      "{}, so {} ran in {}, which is slower{}", cause_of(overflow), what,
+      to_string(wider.precision()),
+      is_8_bit(overflow.precision) ? ", with the weights as 8 bits rounded them" : "");
 }
 
 std::vector<std::string> rerun_overflowed(detail::ContextState& context, const Call& call,

@@ -31,7 +31,9 @@ class Ratio {
   double value() const { return part() == 0 ? 0 : part() / whole(); }
   double margin() const {
     const auto count = static_cast<double>(clouds_.size());
-    if (count < 2 || whole() == 0) return 0;
+    if (whole() == 0) return 0;
+    // One cloud shows no spread, so it is taken to be as large as the value.
+    if (count < 2) return confidence * std::abs(value());
     double squares = 0;
     for (const Sums& cloud : clouds_) squares += std::pow(cloud.part - value() * cloud.whole, 2);
     return confidence * std::sqrt(squares * count / (count - 1)) / whole();
@@ -196,6 +198,10 @@ Budget resolve_budget(Budget budget, bool classes) {
   const std::array given{check(budget.min_agreement, 100, "the least agreement"),
                          check(budget.max_accuracy_drop, 100, "the most accuracy to drop"),
                          check(budget.max_error, 1, "the largest relative error")};
+  if (budget.min_agreement > 0 && budget.min_agreement <= 1) {
+    fail("the least agreement is in percent; for a share of {}, give {:g}", *budget.min_agreement,
+         *budget.min_agreement * 100);
+  }
   if (std::ranges::count(given, true) > 0) return budget;
   return classes ? Budget{.min_agreement = 99.5} : Budget{.max_error = 0.01};
 }

@@ -17,6 +17,8 @@ struct Calibration {
   // The covariance is near factors * transpose(factors) + diagonal(rest^2). Both may be empty.
   std::vector<float> factors;  ///< [channels, rank]
   std::vector<float> rest;
+  /// The largest input in data that was held out, over its range: at least 1, or 0 if unknown.
+  float reach = 0;
 };
 
 struct PlannedLayer {

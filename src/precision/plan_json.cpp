@@ -31,6 +31,9 @@ std::string layer_json(const PlannedLayer& layer, bool with_calibration) {
       json_quoted(layer.node), to_string(layer.precision), json_quoted(layer.reason),
       kind_of(layer), rows_of(layer), layer.inputs, layer.outputs, layer.weight_norm);
   if (layer.pair_bound != 0) text += fmt::format(R"(, "pair_bound": {})", layer.pair_bound);
+  if (with_calibration && layer.calibration.reach != 0) {
+    text += fmt::format(R"(, "reach": {})", layer.calibration.reach);
+  }
   const auto add = [&](const char* key, const std::vector<float>& numbers) {
     if (!with_calibration || numbers.empty()) return;
     text += fmt::format(",\n     \"{}\": [{}]", key, fmt::join(numbers, ","));
@@ -73,7 +76,7 @@ bool is_first_of(const JsonNode& node, const char* first, const char* second) {
 
 PlannedLayer parse_layer(const JsonNode& node) {
   node.allow_keys({"node", "precision", "reason", "kind", "rows", "inputs", "outputs",
-                   "weight_norm", "pair_bound", "range", "mean", "factors", "rest"});
+                   "weight_norm", "pair_bound", "reach", "range", "mean", "factors", "rest"});
   PlannedLayer layer{.node = node["node"].text(true),
                      .per_point = is_first_of(node["rows"], "points", "clouds"),
                      .is_linear = is_first_of(node["kind"], "linear", "transform"),
@@ -87,6 +90,8 @@ PlannedLayer parse_layer(const JsonNode& node) {
   }
   if (node.has("pair_bound")) layer.pair_bound = node["pair_bound"].integer(127, 254);
   layer.calibration = parse_calibration(node, layer.inputs);
+  if (node.has("reach"))
+    layer.calibration.reach = static_cast<float>(node["reach"].number(1, 1000));
   return layer;
 }
 

@@ -11,10 +11,14 @@
 namespace pointmill {
 namespace {
 
-// Past this many times its range, an input is an overflow. Integers clip what is below that, so
-// they get less. On PointNet, unseen rooms reach 1.7.
+// Past this many times its range, an input is an overflow.
 constexpr double float_guard_ratio = 6;
-constexpr double integer_guard_ratio = 3;
+// Integers clip what lies between their headroom and their guard. If new data stayed close to the
+// ranges, both are the least ratio, and nothing is clipped unreported. The longer its tails were,
+// the further out the guard has to be, or it would fire on ordinary data.
+constexpr double least_integer_ratio = 1.5;
+constexpr double most_integer_ratio = 3;
+constexpr double tail_allowance = 5;
 // Floats lose nothing by a smaller scale, so they hold all that the guard lets through.
 constexpr double float_range = 64;
 // Unseen data passes the largest value that was seen, and a max pool picks out just those points.
@@ -45,6 +49,12 @@ std::vector<double> floored_ranges(const Operation& linear, const std::vector<fl
     ranges[k] = std::max({double{seen[k]}, std::min(floor, widest), least_range});
   }
   return ranges;
+}
+
+double integer_guard_ratio(const Calibration& calibration) {
+  if (calibration.reach == 0) return most_integer_ratio;
+  return std::clamp(1 + tail_allowance * (calibration.reach - 1), least_integer_ratio,
+                    most_integer_ratio);
 }
 
 // The rounding errors of a row's weights move its output along a few strong directions of the
@@ -136,13 +146,24 @@ std::vector<float> weight_scales(const std::vector<double>& weights, std::size_t
 
 }  // namespace
 
+float reach_of(const Operation& linear, const Calibration& calibration,
+               const InputStatistics& unseen) {
+  const std::vector<double> ranges = floored_ranges(linear, calibration.range);
+  double reach = 1;
+  for (std::size_t k = 0; k < ranges.size(); ++k) {
+    reach = std::max(reach, unseen.histograms[k].largest() / ranges[k]);
+  }
+  return static_cast<float>(std::min(reach, most_integer_ratio));
+}
+
 std::vector<double> quantize_linear(Operation& linear, const Calibration& calibration,
                                     const Quantization& options, int pair_bound) {
   const bool is_float = linear.precision != Precision::int8;
+  const double guard_ratio = is_float ? float_guard_ratio : integer_guard_ratio(calibration);
+  const double headroom = guard_ratio == least_integer_ratio ? guard_ratio : integer_headroom;
   double range = largest(input_format(linear));
-  if (options.headroom) range = is_float ? float_range : range / integer_headroom;
-  linear.input_limit =
-      static_cast<float>((is_float ? float_guard_ratio : integer_guard_ratio) * range);
+  if (options.headroom) range = is_float ? float_range : range / headroom;
+  linear.input_limit = static_cast<float>(guard_ratio * range);
   std::vector<double> factors = floored_ranges(linear, calibration.range);
   // As floats, which is how an affine holds them.
   for (double& factor : factors) factor = static_cast<float>(range / factor);

@@ -7,6 +7,7 @@
 #include "base/arithmetic.h"
 #include "base/fail.h"
 #include "precision/narrow.h"
+#include "precision/quantize_linear.h"
 #include "program/precision.h"
 
 namespace pointmill {
@@ -69,6 +70,16 @@ std::vector<Precision> precisions_to_try(const EngineOptions& options) {
   return precisions;
 }
 
+void note_reaches(Plan& plan, const Program& program, const Samples& held_out, int threads) {
+  const Statistics unseen = gather_statistics(program, held_out, threads, {}, Detail::largest);
+  const std::vector<ValueId> products = products_of(program);
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    Calibration& calibration = plan[layer].calibration;
+    if (calibration.range.empty()) continue;
+    calibration.reach = reach_of(program[products[layer]], calibration, unseen[layer]);
+  }
+}
+
 std::vector<std::string> notes_on(const Program& program, const Found& found, Precision asked) {
   const SearchReport& report = found.report;
   std::vector<std::string> notes;
@@ -129,6 +140,7 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
   const Precision plain = default_precision(device);
   const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
 
+  note_reaches(plan, program, held_out, options.engine.threads);
   if (device.kind == DeviceKind::cpu) {
     for (PlannedLayer& layer : plan) {
       if (layer.is_linear) layer.pair_bound = cpu::fastest_pair_bound().value_or(0);

@@ -138,9 +138,21 @@ def test_bench_finds_random_points_within_range(model: Path, tmp_path: Path) -> 
         call("build", model, "-o", tmp_path / "e", "--calibrate", data, *INT8, "--max-error", 1)
         return tmp_path / "e"
 
-    brief = "--seconds", 0.01, "--no-stages"
-    assert report("bench", engine_for(0.05), *brief)["precision"] == "int8"
+    brief = "--seconds", 0.01
+    timed = report("bench", engine_for(0.05), *brief)
+    assert timed["precision"] == "int8"
+    assert timed["stages"][0]["share_of_ceiling"] > 0
     assert "give a file of real POINTS" in failure("bench", engine_for(1e-6), *brief)
+
+
+def test_flags_that_cannot_be_meant_are_refused(model: Path, tmp_path: Path) -> None:
+    build, plan = ("build", model, "-o", tmp_path / "e"), tmp_path / "plan.json"
+    data = "--calibrate", saved(tmp_path / "data.npy", features(30, 100))
+    assert "give 99.5" in failure(*build, *data, "--min-agreement", 0.995)
+    call(*build, *data, *INT8, "--max-error", 1, "--save-plan", plan)
+    call(*build, "--plan", plan, "--precision", "int8")
+    for other in "fp32", "fp8":
+        assert "other precisions" in failure(*build, "--plan", plan, "--precision", other)
 
 
 def test_mistakes_leave_no_output(model: Path, scan: Path, tmp_path: Path) -> None:

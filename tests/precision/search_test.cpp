@@ -184,6 +184,22 @@ TEST_P(Search, GuardsAgainstInputsAtTenTimesTheCalibratedRange) {
   EXPECT_THAT([&] { run_planned({planned, true}, large, device()); }, fails_with("layer 'dense2'"));
 }
 
+TEST_P(Search, InputsALittleOutOfRangeAreRightOrReported) {
+  RandomBuilder b;
+  take(optimize(b.finish_with({b.dense(b.points(32), 32)})).program, clouds);
+  settings.budget.max_error = 0.02;
+  const Found found = search();
+  ASSERT_EQ(found.plan[0].precision, Precision::int8);
+  const Program planned = apply_plan(program, found.plan);
+  for (const float scale : {1.2F, 1.45F, 1.6F, 2.0F, 2.5F}) {
+    const Samples samples = random_samples(program, clouds, 3, scale);
+    const Result result = run_planned({planned}, samples, device());
+    EXPECT_EQ(result.notes.empty(), scale < 1.5F) << scale;
+    EXPECT_LT(relative_error(result, run_planned({program}, samples, {DeviceKind::reference})),
+              0.02);
+  }
+}
+
 TEST_P(Search, FailsACandidateThatOverflowsOnHeldOutData) {
   // The first cloud is not among those that sensitivity is measured on.
   std::vector<std::int64_t> sizes(140, 1000);

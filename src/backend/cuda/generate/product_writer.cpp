@@ -73,11 +73,12 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   if (memory.cached.contains(value)) require_cached(value);
   for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
   if (is_wide(source)) code.line("settle<{}>({});", format_type(operation), sums);
-  if (operand_bytes(operation.precision) == 4) return sums;
-  if (!in_8_bits) code.line("own.guard.watch({}, {});", sums, layer_number(program, value));
-  // The report's branch also stops the assembler from starting on the next layer's registers early,
-  // which it does even where they then do not fit.
-  if (memory.pooled_product) code.line("own.guard.report(batch, at.cloud[0]);");
+  if (operand_bytes(operation.precision) == 2) {
+    code.line("own.guard.watch({}, {});", sums, layer_number(program, value));
+    // The report's branch also stops the assembler from starting on the next layer's registers
+    // early, which it does even where they then do not fit.
+    if (memory.pooled_product) code.line("own.guard.report(batch, at.cloud[0]);");
+  }
   if (!in_8_bits) return sums;
   const std::string addend = write_start();
   return code.define(padded(outputs.width) / 2, "scale_sums({}, {}, {})", sums,
