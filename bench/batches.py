@@ -29,8 +29,9 @@ class Model:
         """Any further arguments are options of the CUDA provider, and choose it."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
-        options.add_session_config_entry("session.set_denormal_as_zero", "1")  # As pointmill does.
-        if points is not None:  # Knowing the size lets it fold the shape arithmetic.
+        if points is not None:  # For timing. Knowing the size lets it fold the shape arithmetic.
+            # As pointmill does. It changes the calling thread for good, so a check does without.
+            options.add_session_config_entry("session.set_denormal_as_zero", "1")
             shape = onnx.load(self.path).graph.input[0].type.tensor_type.shape
             axis = shape.dim[2 if self.channels_first else 1]
             options.add_free_dimension_override_by_name(axis.dim_param, points)

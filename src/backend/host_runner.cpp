@@ -20,14 +20,20 @@ std::span<Float> values_of_cloud(Float* values, const Operation& port, const Cal
           values + (per_cloud ? cloud + 1 : call.offset[cloud]) * port.channels};
 }
 
+// The inner loop has a fixed length and no early exit, so that the compiler vectorises it.
 bool all_finite(std::span<const float> values) {
-  // No early exit, so that the compiler vectorises it.
   constexpr std::uint32_t exponent = 0x7f800000;
-  std::uint32_t largest = 0;
-  for (const float value : values) {
-    largest = std::max(largest, std::bit_cast<std::uint32_t>(value) & exponent);
+  constexpr std::size_t block = 64;
+  // An exponent of all ones carries into the sign.
+  std::uint32_t carries = 0;
+  const auto add = [&](float value) {
+    carries |= (std::bit_cast<std::uint32_t>(value) & exponent) + 0x00800000;
+  };
+  for (; values.size() >= block; values = values.subspan(block)) {
+    for (std::size_t i = 0; i < block; ++i) add(values[i]);
   }
-  return largest != exponent;
+  std::ranges::for_each(values, add);
+  return carries >> 31 == 0;
 }
 
 }  // namespace
