@@ -7,8 +7,12 @@ namespace pointmill {
 namespace {
 
 // Formats of one width differ in speed by little more than noise, and in harm by tenfold. So within
-// a group, a move that doubles the harm has to gain this much more.
+// a group, another format that doubles the harm has to gain this much more.
 constexpr double gain_for_double_harm = 1.2;
+
+bool in_another_format(const Move& move, const Move& other) {
+  return !other.changes.empty() && move.changes[0].precision != other.changes[0].precision;
+}
 
 std::vector<Move> unbeaten(std::vector<Move> moves, double least_gain, double for_double_harm) {
   std::ranges::stable_sort(
@@ -16,8 +20,9 @@ std::vector<Move> unbeaten(std::vector<Move> moves, double least_gain, double fo
   std::vector<Move> kept(1);
   for (Move& move : moves) {
     const Move& last = kept.back();
-    if (move.harm > 2 * last.harm && move.gain < for_double_harm * last.gain) continue;
-    if (move.gain >= last.gain + least_gain) kept.push_back(std::move(move));
+    if (move.gain < last.gain + least_gain) continue;
+    const bool coarser = move.harm > 2 * last.harm && in_another_format(move, last);
+    if (!coarser || move.gain >= for_double_harm * last.gain) kept.push_back(std::move(move));
   }
   return kept;
 }

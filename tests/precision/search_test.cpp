@@ -162,9 +162,12 @@ TEST_P(Search, KeepsPinsAndSaysIfTheyBreakTheBudget) {
   take(chain(), clouds);
   settings.budget.max_error = 0.5;
   const std::vector<Pin> pins{{"dense2", Precision::fp32}, {"dense4", Precision::int8}};
-  const Found found = search(pins);
-  EXPECT_THAT(nodes_in(found, Precision::int8), ElementsAre("dense1", "dense3", "dense4"));
-  EXPECT_EQ(found.plan[1].reason, "pinned");
+  for (const bool whole_stages : {false, true}) {
+    settings.whole_stages = whole_stages;
+    const Found found = search(pins);
+    EXPECT_THAT(nodes_in(found, Precision::int8), ElementsAre("dense1", "dense3", "dense4"));
+    EXPECT_EQ(found.plan[1].reason, "pinned");
+  }
   settings.budget.max_error = 1e-5;
   EXPECT_THAT([&] { search(pins); }, fails_with("break the budget"));
 }
