@@ -21,7 +21,7 @@ constexpr std::string_view head = R"(<!DOCTYPE html>
   :root { --page: #14171c; --ink: #e4e8ed; --faint: #9aa4b1; --rule: #333a44; --band: #1e232b;
     --bad: #ff8a80; --s0: #6db0f5; --s1: #f5a54a; --s2: #4fcf9f; }
 }
-body { margin: 0 auto; padding: 2rem 1.25rem 4rem; max-width: 68rem; background: var(--page);
+body { margin: 0 auto; padding: 2rem 1.25rem 4rem; max-width: 76rem; background: var(--page);
   color: var(--ink); font: 16px/1.5 system-ui, sans-serif; }
 h1 { margin: 0 0 .25rem; font-size: 1.7rem; line-height: 1.25; }
 h2 { margin: 2.5rem 0 .5rem; font-size: 1.2rem; }
