@@ -87,6 +87,12 @@ Precision default_precision(Device device) {
   return device.kind == DeviceKind::cuda ? Precision::fp16 : Precision::fp32;
 }
 
+std::vector<Precision> precisions_of(Device device) {
+  if (device.kind == DeviceKind::cuda) return cuda::precisions(device.index);
+  if (device.kind == DeviceKind::cpu) return cpu::precisions();
+  return {Precision::fp32, Precision::fp8, Precision::e5m2, Precision::int8};
+}
+
 Engine compile_engine(Blueprint blueprint, const EngineOptions& options,
                       std::vector<std::string> notes) {
   auto engine = std::make_shared<detail::EngineState>();

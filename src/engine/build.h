@@ -57,6 +57,8 @@ int resolve_threads(int threads);
 Device resolve_device(Device device, std::vector<std::string>& notes);
 /// What `automatic` is, without calibration, on a device that has been resolved.
 Precision default_precision(Device device);
+/// Those that such a device has kernels for.
+std::vector<Precision> precisions_of(Device device);
 
 /// Runs no pass. The products that have no precision get that of `options`.
 Engine compile_engine(Blueprint blueprint, const EngineOptions& options,

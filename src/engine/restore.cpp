@@ -7,7 +7,6 @@
 #include <set>
 #include <utility>
 
-#include "backend/cpu/cpu.h"
 #include "backend/cuda/cuda.h"
 #include "base/fail.h"
 #include "formats/engine_envelope.h"
@@ -16,12 +15,6 @@
 
 namespace pointmill {
 namespace {
-
-std::vector<Precision> precisions_on(Device device) {
-  if (device.kind == DeviceKind::cuda) return cuda::precisions(device.index);
-  if (device.kind == DeviceKind::cpu) return cpu::precisions();
-  return {Precision::fp32, Precision::fp8, Precision::e5m2, Precision::int8};
-}
 
 // A precision that describes the plan is accepted: that of every layer, or 8 bits that some have.
 void check_precision(const Program& program, Precision asked, const std::string& subject) {
@@ -58,7 +51,7 @@ Device first_choice(const EngineFile& file, Device asked) {
 
 Engine compile_on(Device device, EngineFile file, const EngineOptions& options,
                   std::vector<std::string> notes) {
-  if (auto note = fit_to_device(file, device, precisions_on(device))) notes.push_back(*note);
+  if (auto note = fit_to_device(file, device, precisions_of(device))) notes.push_back(*note);
   check_precision(file.program, options.precision, "on this device the engine file runs");
   return compile_engine(std::move(file), {.device = device, .threads = options.threads},
                         std::move(notes));
@@ -125,7 +118,7 @@ ModelReport inspect_engine_file(const std::filesystem::path& path, const EngineO
   const Device device = first_choice(file, options.device);
   std::optional<std::string> note;
   try {
-    note = fit_to_device(file, device, precisions_on(device));
+    note = fit_to_device(file, device, precisions_of(device));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // There is no such card here. The stages are then an H100's, which has every precision.
   }

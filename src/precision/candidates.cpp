@@ -2,10 +2,8 @@
 
 #include <utility>
 
-#include "backend/cpu/cpu.h"
 #include "backend/cuda/cuda.h"
 #include "base/thread_pool.h"
-#include "engine/build.h"
 #include "precision/apply.h"
 #include "program/precision.h"
 
@@ -41,10 +39,6 @@ Engine Candidates::compile(const Choice& choice, bool tuned) {
   return compile_engine(
       {.program = prepared ? std::move(prepared.mapped()) : apply(choice), .tuned = tuned},
       options_);
-}
-
-std::vector<Precision> precisions_of(Device device) {
-  return device.kind == DeviceKind::cuda ? cuda::precisions(device.index) : cpu::precisions();
 }
 
 }  // namespace pointmill

@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "pointmill/engine.h"
+#include "engine/build.h"
 #include "precision/plan.h"
 
 namespace pointmill {
@@ -33,8 +33,5 @@ class Candidates {
   EngineOptions options_;
   std::map<Choice, Program> prepared_;
 };
-
-/// The precisions that a resolved device has kernels for.
-std::vector<Precision> precisions_of(Device device);
 
 }  // namespace pointmill
