@@ -26,7 +26,8 @@ else()
   add_library(pointmill_laszip MODULE ${sources})
   target_include_directories(pointmill_laszip PRIVATE
     ${laszip_FOLDER}/dll ${laszip_FOLDER}/include/laszip)
-  target_compile_definitions(pointmill_laszip PRIVATE LASZIPDLL_EXPORTS UNORDERED)
+  target_compile_definitions(pointmill_laszip PRIVATE
+    LASZIPDLL_EXPORTS UNORDERED HAVE_UNORDERED_MAP=1)
   target_compile_options(pointmill_laszip PRIVATE -w -fno-sanitize=all)
   set_target_properties(pointmill_laszip PROPERTIES
     OUTPUT_NAME laszip SUFFIX .so.8 CXX_STANDARD 17 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -63,11 +63,13 @@ def test_extra_bytes_have_scales_and_arrays(model: Path, tmp_path: Path) -> None
 
 
 def test_undocumented_bytes_are_kept(model: Path, tmp_path: Path) -> None:
-    before = random_las(2, ExtraBytesParams("secret", "5u1"))
+    before = random_las(2, ExtraBytesParams("secret", "9u1"))
     (tmp_path / "in.las").write_bytes(bytes_of(before).replace(b"LASF_Spec", b"not_known"))
     label(model, tmp_path / "in.las", tmp_path / "out.las")
     after = laspy.read(tmp_path / "out.las")
-    np.testing.assert_array_equal(after["ExtraBytes"], before.secret)
+    np.testing.assert_array_equal(
+        np.hstack([after["ExtraBytes"], after["ExtraBytes1"]]), before.points.array["secret"]
+    )
     np.testing.assert_array_equal(after.prediction, predict(model, tmp_path / "in.las"))
 
 
@@ -209,6 +211,13 @@ def test_damage_is_refused(
     struct.pack_into("<" + code, data, place, value)
     (tmp_path / "bad.las").write_bytes(data)
     assert cause in failure("inspect", tmp_path / "bad.las")
+
+
+def test_an_item_with_no_version_is_refused(tmp_path: Path) -> None:
+    data = bytes_of(random_las(3), compress=True)
+    data[struct.unpack_from("<I", data, 96)[0] - 2] = 0
+    (tmp_path / "bad.laz").write_bytes(data)
+    assert "no version" in failure("inspect", tmp_path / "bad.laz")
 
 
 @pytest.mark.parametrize("compress", [False, True])

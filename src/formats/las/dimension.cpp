@@ -77,14 +77,15 @@ bool Dimension::holds(double value) const {
 }
 
 std::vector<Dimension> standard_dimensions(int format, std::string_view header) {
+  const std::vector<Dimension> core = core_dimensions(format);
   std::vector<Dimension> all;
-  all.reserve(3);
+  all.reserve(4 + core.size());
   for (std::size_t axis = 0; axis < 3; ++axis) {
     all.push_back({std::string(1, "xyz"[axis]), int32, 4 * axis, 0, 0,
                    slot::scale.get(header, axis), slot::offset.get(header, axis)});
   }
   all.push_back({"intensity", uint16, 12});
-  for (const Dimension& dimension : core_dimensions(format)) all.push_back(dimension);
+  all.insert(all.end(), core.begin(), core.end());
   // A part's numbers follow one another.
   const auto add = [&](std::size_t at, std::initializer_list<std::pair<const char*, Scalar>> part) {
     if (at == 0) return;
@@ -153,7 +154,10 @@ std::vector<Attribute> undescribed_attributes(const std::vector<Attribute>& desc
   for (const Attribute& attribute : described) at += attribute.size();
   for (; at < record_size; at += rest.back().size()) {
     const std::string name = rest.empty() ? "ExtraBytes" : fmt::format("ExtraBytes{}", rest.size());
-    rest.push_back(Attribute::undocumented(name, std::min<std::size_t>(record_size - at, 255), at));
+    std::size_t size = std::min<std::size_t>(record_size - at, 255);
+    // laspy takes these bits of the size for the options that they are in other types.
+    while ((size & (has_scale | has_offset)) != 0) --size;
+    rest.push_back(Attribute::undocumented(name, size, at));
   }
   return rest;
 }

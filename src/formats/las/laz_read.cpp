@@ -18,6 +18,7 @@ constexpr Slot<std::uint32_t> chunk_size{12};
 constexpr Slot<std::uint16_t> item_count{32};
 constexpr std::size_t items_start = 34;
 constexpr int unchunked = 1;
+constexpr int chunked = 2;
 constexpr int layered = 3;
 constexpr std::uint32_t variable_size = std::numeric_limits<std::uint32_t>::max();
 
@@ -81,10 +82,14 @@ void check_items(const Layout& layout, std::string_view vlr, Chunks& checked) {
   std::vector<std::pair<int, std::size_t>> found;
   for (Slot<std::uint16_t> item{items_start}; item.at < vlr.size(); item.at += 6) {
     found.emplace_back(item.get(vlr), item.get(vlr, 1));
+    // LASzip crashes on version 0.
+    if (item.get(vlr, 2) == 0) fail_damaged("LASzip's record has an item with no version");
     // The old wave packet has only one coding, which lazrs numbers 2.
     if (item.get(vlr) == 9 && item.get(vlr, 2) == 2) checked.corrections[&vlr[item.at + 4]] = 1;
   }
-  if (found != expected) fail_damaged("LASzip's record does not suit the point format");
+  const int method = compressor.get(vlr);
+  const bool suits = wide ? method == layered : method == unchunked || method == chunked;
+  if (found != expected || !suits) fail_damaged("LASzip's record does not suit the point format");
 }
 
 /// A layered chunk is its first record, its count, the size of each layer, and the layers.
@@ -119,7 +124,7 @@ void check_chunks(std::string_view file, const Layout& layout, std::string_view 
   if (compressor.get(vlr) == unchunked || layout.points.size() <= 16) return;
 
   const std::size_t start = layout.points.data() - file.data() + 8;
-  auto table = load_unaligned<std::int64_t>(&layout.points.front());
+  auto table = Slot<std::int64_t>{0}.get(layout.points);
   if (table == -1) table = load_unaligned<std::int64_t>(file.data() + file.size() - 8);
   const auto end = static_cast<std::size_t>(table);
   if (end < start || end > file.size() - 8 || Slot<std::uint32_t>{end}.get(file) != 0) {
@@ -133,9 +138,8 @@ void check_chunks(std::string_view file, const Layout& layout, std::string_view 
   if (compressor.get(vlr) == layered) {
     // This leaves an empty last chunk out of the table.
     std::uint32_t& filled = checked.corrections[&file[end + 4]];
-    if (count_layered(layout, file.substr(start, end - start), filled) != layout.count ||
-        filled > chunks)
-      fail_count();
+    const std::int64_t count = count_layered(layout, file.substr(start, end - start), filled);
+    if (count != layout.count || filled > chunks) fail_count();
   } else if (size != variable_size && layout.count > 0) {
     if (divide_up(layout.count, size) > chunks) fail_count();
     checked.end = file.data() + end;
