@@ -6,10 +6,6 @@ option(POINTMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
-# A compiler cache saves more than precompiled headers do, and they would defeat it.
-if(CMAKE_CXX_COMPILER_LAUNCHER)
-  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
-endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -25,40 +21,42 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 
 include(cmake/format_libraries.cmake)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/e57/module.cpp$")
-add_library(pointmill STATIC ${library_sources})
-target_include_directories(pointmill PUBLIC include PRIVATE src)
-target_include_directories(pointmill SYSTEM PRIVATE
-  ${highway_FOLDER} ${protozero_FOLDER} ${xxhash_FOLDER} ${zlib_FOLDER})
-target_compile_definitions(pointmill PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
-target_link_libraries(pointmill PRIVATE pointmill_dependencies ${zlib_ARCHIVE})
+include(cmake/unite.cmake)
 
-# Nothing here loops over points or weights, and this saves a third of its time to compile.
-file(GLOB_RECURSE cold_sources cli/*.cpp src/api/*.cpp src/backend/cuda/runtime/*.cpp
-  src/cast/*.cpp src/engine/*.cpp src/import/*.cpp src/recipe/*.cpp src/study/*.cpp)
-list(FILTER cold_sources EXCLUDE REGEX "/(call|metrics|outputs|stored_numbers|survey)[.]cpp$")
-set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER hot_sources EXCLUDE REGEX "/e57/module.cpp$")
+# Nothing here loops over points or weights, and -O1 saves a third of its time to compile.
+file(GLOB_RECURSE cold_sources src/api/*.cpp src/backend/cuda/generate/*.cpp src/cast/*.cpp
+  src/engine/*.cpp src/import/*.cpp src/recipe/*.cpp src/study/*.cpp)
+list(FILTER cold_sources EXCLUDE REGEX "/(call|inspect_scan|metrics|outputs|packing|stored_numbers|survey)[.]cpp$")
+list(REMOVE_ITEM hot_sources ${cold_sources})
+set(cold_options $<$<CONFIG:Release>:-O1>)
 
-# Parsing these takes longer than compiling a typical file.
-set(common_headers <algorithm> <cmath> <filesystem> <functional> <map> <memory> <optional> <span>
-  <string> <vector> <fmt/format.h>)
-target_precompile_headers(pointmill PRIVATE ${common_headers})
+add_library(pointmill_cold OBJECT ${cold_sources})
+target_compile_options(pointmill_cold PRIVATE ${cold_options})
+add_library(pointmill STATIC ${hot_sources})
+foreach(part pointmill pointmill_cold)
+  pointmill_unite(${part})
+  target_include_directories(${part} PUBLIC include PRIVATE src)
+  target_include_directories(${part} SYSTEM PRIVATE
+    ${highway_FOLDER} ${protozero_FOLDER} ${xxhash_FOLDER} ${zlib_FOLDER})
+  target_compile_definitions(${part} PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(${part} PRIVATE pointmill_dependencies)
+endforeach()
+target_link_libraries(pointmill PRIVATE pointmill_cold ${zlib_ARCHIVE})
 
 include(cmake/embed.cmake)
 embed_device_headers(pointmill src/backend/cuda/device
   base/any_device.h batch/draw.h batch/label_columns.h batch/point_ring.h formats/stored_number.h)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
-if(cli_sources)
-  add_executable(pointmill_cli ${cli_sources})
-  set_target_properties(pointmill_cli PROPERTIES OUTPUT_NAME pointmill)
-  target_include_directories(pointmill_cli SYSTEM PRIVATE ${cli11_FOLDER})
-  # Not CLI11: its global objects would be compiled into every file.
-  target_precompile_headers(pointmill_cli PRIVATE ${common_headers})
-  target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
-  target_compile_definitions(pointmill_cli PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
-endif()
+add_executable(pointmill_cli ${cli_sources})
+pointmill_unite(pointmill_cli)
+set_target_properties(pointmill_cli PROPERTIES OUTPUT_NAME pointmill)
+target_include_directories(pointmill_cli SYSTEM PRIVATE ${cli11_FOLDER})
+target_compile_options(pointmill_cli PRIVATE ${cold_options})
+target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
+target_compile_definitions(pointmill_cli PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 
 add_executable(example_room examples/room.cpp)
 

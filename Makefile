@@ -29,7 +29,7 @@ demo: $(CONFIGURED)
 test: $(CONFIGURED) $(VENV)/ready
 	$(COMPILE)
 	$(BUILD)/pointmill_tests --gtest_brief=1
-	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest
+	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest --numprocesses $(JOBS)
 
 gpu: $(CONFIGURED)
 	$(COMPILE)

@@ -63,7 +63,7 @@ void plan_previews(const LabelArguments& arguments, std::vector<ScanFile>& files
   for (ScanFile& file : files) file.preview = (path / file.name).replace_extension(".png");
 }
 
-Json describe(const FileReport& report) {
+Json describe_file(const FileReport& report) {
   const std::array<std::string, 4> statuses{"not_reached", "done", "skipped", "failed"};
   const bool written =
       report.status == FileReport::Status::done || report.status == FileReport::Status::skipped;
@@ -115,7 +115,7 @@ void label(const LabelArguments& arguments, const SharedFlags& flags) {
          "seed and flags");
   }
   if (flags.json) {
-    labelling.print_json({{"scans", Json::array(reports, describe)},
+    labelling.print_json({{"scans", Json::array(reports, describe_file)},
                           {"classes", Json::array(labelling.recipe().classes(), describe_class)}},
                          reports);
   }

@@ -5,7 +5,9 @@ target_include_directories(pointmill_tests PRIVATE . ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(pointmill_tests SYSTEM PRIVATE ${protozero_FOLDER})
 target_link_libraries(pointmill_tests PRIVATE
   pointmill pointmill_dependencies GTest::gmock GTest::gtest_main)
-target_precompile_headers(pointmill_tests PRIVATE ${common_headers} <random> <gmock/gmock.h>)
+pointmill_unite(pointmill_tests)
+target_precompile_headers(pointmill_tests PRIVATE
+  <algorithm> <filesystem> <random> <fmt/format.h> <gmock/gmock.h>)
 # The tests' own code is not hot, and optimising it would double the build time.
 target_compile_options(pointmill_tests PRIVATE -O0)
 

@@ -9,7 +9,7 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t most_numbers = 12;  // With a normal, a colour and texture coordinates.
+constexpr std::size_t most_vertex_numbers = 12;  // With a normal, a colour and texture coordinates.
 
 bool next_line(TextLines& lines) {
   while (lines.next()) {
@@ -36,7 +36,7 @@ std::vector<std::string> names_for(std::string_view letters, std::size_t numbers
     names.insert(names.end(), {"red", "green", "blue"});
     if (numbers > names.size() + texture) names.emplace_back("alpha");
   }
-  while (names.size() + texture < std::min(numbers, most_numbers)) {
+  while (names.size() + texture < std::min(numbers, most_vertex_numbers)) {
     names.push_back(unnamed_column(names.size()));
   }
   if (texture > 0) names.insert(names.end(), {"s", "t"});

@@ -14,7 +14,7 @@ namespace pointmill {
 namespace {
 
 // In the order of PcdEncoding, and of Scalar. PCD has no float16.
-constexpr std::array<std::string_view, 3> encodings{"ascii", "binary", "binary_compressed"};
+constexpr std::array<std::string_view, 3> pcd_encodings{"ascii", "binary", "binary_compressed"};
 constexpr std::string_view type_letters = "IUIUIUIU-FF";
 constexpr std::size_t most_numbers = 4096;  // For a point.
 
@@ -75,7 +75,7 @@ bool PcdField::is_colour() const {
 }
 
 std::string_view name_of(PcdEncoding encoding) {
-  return encodings[static_cast<std::size_t>(encoding)];
+  return pcd_encodings[static_cast<std::size_t>(encoding)];
 }
 
 PcdHeader parse_pcd_header(TextLines& lines) try {
@@ -105,9 +105,10 @@ PcdHeader parse_pcd_header(TextLines& lines) try {
     } else if (keyword == "viewpoint") {
       header.viewpoint = lines.line();
     } else if (keyword == "data") {
-      const auto* found = std::ranges::find(encodings, lower_case(lines.word()));
-      if (found == encodings.end()) fail("DATA must be one of {}", fmt::join(encodings, ", "));
-      header.encoding = static_cast<PcdEncoding>(found - encodings.begin());
+      const auto* found = std::ranges::find(pcd_encodings, lower_case(lines.word()));
+      if (found == pcd_encodings.end())
+        fail("DATA must be one of {}", fmt::join(pcd_encodings, ", "));
+      header.encoding = static_cast<PcdEncoding>(found - pcd_encodings.begin());
       header.fields = join_fields(names, sizes, types, counts);
       if (!width && !points) fail("the header has neither WIDTH nor POINTS");
       header.width = width.value_or(0);

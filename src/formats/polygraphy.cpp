@@ -7,7 +7,7 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t most_bytes = 1 << 30;
+constexpr std::size_t most_json_bytes = 1 << 30;
 
 std::string decode_base64(std::string_view text) {
   constexpr std::string_view digits =
@@ -45,7 +45,7 @@ bool is_json(std::string_view file) {
 }
 
 std::vector<NamedArrays> parse_polygraphy(std::string_view file) {
-  const JsonNode root = JsonNode::parse(file, "Polygraphy's input data", most_bytes);
+  const JsonNode root = JsonNode::parse(file, "Polygraphy's input data", most_json_bytes);
   std::vector<NamedArrays> batches;
   for (const JsonNode& batch : root.is_object() ? std::vector{root} : root.items()) {
     NamedArrays& arrays = batches.emplace_back();

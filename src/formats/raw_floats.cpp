@@ -13,14 +13,14 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t looked_at = 1 << 14;  // Rows, spread over the file.
+constexpr std::size_t sampled_rows = 1 << 14;  // Rows, spread over the file.
 
 /// Of the columns from `first` up to `last`, if the rows have `width`.
 ColumnRange measure(std::string_view file, std::size_t width, std::size_t first, std::size_t last) {
   const std::size_t rows = file.size() / sizeof(float) / width;
   constexpr std::size_t run = 1 << 10;
   ColumnRange range;
-  for (std::size_t start = 0; start < rows; start += run * (rows / looked_at + 1)) {
+  for (std::size_t start = 0; start < rows; start += run * (rows / sampled_rows + 1)) {
     for (std::size_t row = start; row < std::min(start + run, rows); ++row) {
       for (std::size_t column = first; column < last; ++column) {
         const double value = load_unaligned<float>(&file[(row * width + column) * sizeof(float)]);

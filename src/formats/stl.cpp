@@ -7,16 +7,17 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t header_size = 84;
+constexpr std::size_t stl_header_size = 84;
 constexpr std::size_t triangle_size = 50;  // A normal, three corners and two spare bytes.
 
 std::size_t promised_triangles(std::string_view file) {
-  return file.size() < header_size ? 0 : load_unaligned<std::uint32_t>(&file[header_size - 4]);
+  return file.size() < stl_header_size ? 0
+                                       : load_unaligned<std::uint32_t>(&file[stl_header_size - 4]);
 }
 
 /// Binary files may start with "solid" too, so only the size tells.
 bool is_binary(std::string_view file) {
-  return file.size() == header_size + triangle_size * promised_triangles(file);
+  return file.size() == stl_header_size + triangle_size * promised_triangles(file);
 }
 
 bool is_ascii(std::string_view file) {
@@ -67,8 +68,8 @@ void read_binary(const ScanInput& input, PointTable& table) {
   const std::size_t triangles = promised_triangles(input.bytes);
   Corners corners(3 * triangles, table);
   for (std::size_t index = 0; index < triangles; ++index) {
-    const auto numbers =
-        load_unaligned<std::array<float, 12>>(&input.bytes[header_size + index * triangle_size]);
+    const auto numbers = load_unaligned<std::array<float, 12>>(
+        &input.bytes[stl_header_size + index * triangle_size]);
     for (const int at : {3, 6, 9}) corners.add({numbers[at], numbers[at + 1], numbers[at + 2]});
   }
 }

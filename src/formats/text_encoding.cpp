@@ -13,7 +13,7 @@
 namespace pointmill {
 namespace {
 
-constexpr std::size_t looked_at = 4096;
+constexpr std::size_t sampled_bytes = 4096;
 constexpr std::size_t piece_size = 16 << 20;
 
 bool is_text_byte(unsigned char byte) {
@@ -32,7 +32,7 @@ const Encoding* find_wide_encoding(std::string_view file) {
   static constexpr std::array encodings{Encoding{"UTF-16LE", 2, 0}, Encoding{"UTF-16BE", 2, 1},
                                         Encoding{"UTF-32LE", 4, 0}, Encoding{"UTF-32BE", 4, 3}};
   for (const Encoding& encoding : encodings) {
-    const std::size_t units = std::min(file.size(), looked_at) / encoding.unit;
+    const std::size_t units = std::min(file.size(), sampled_bytes) / encoding.unit;
     std::size_t ascii = 0;
     for (std::size_t index = 0; index < units; ++index) {
       const std::string_view unit = file.substr(index * encoding.unit, encoding.unit);
@@ -68,7 +68,7 @@ void convert(std::string_view file, const Encoding& encoding,
 }  // namespace
 
 bool is_text(std::string_view file) {
-  return std::ranges::all_of(file.substr(0, looked_at), is_text_byte);
+  return std::ranges::all_of(file.substr(0, sampled_bytes), is_text_byte);
 }
 
 std::string_view without_byte_order_mark(std::string_view file) {
@@ -92,7 +92,7 @@ std::string_view as_plain_text(std::string_view file, PointTable& owner) {
     });
     file = {text.data(), size};
   }
-  const std::string_view start = file.substr(0, looked_at);
+  const std::string_view start = file.substr(0, sampled_bytes);
   if (!is_text(start) || std::ranges::count(start, '\n') > 0 ||
       std::ranges::count(start, '\r') == 0) {
     return file;

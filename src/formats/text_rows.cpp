@@ -13,7 +13,7 @@ namespace pointmill {
 namespace {
 
 constexpr std::size_t part_bytes = 128 << 10;  // Its numbers stay in cache until they are stored.
-constexpr int most_threads = 16;
+constexpr int most_parsing_threads = 16;
 constexpr std::int64_t parts_per_thread = 4;  // In a round.
 
 std::int64_t count_line_feeds(std::string_view text) {
@@ -57,7 +57,9 @@ class RowReader {
       : ranges(body.columns.size()),
         body_(body),
         table_(table),
-        pool_(body.text.size() > 2 * part_bytes ? std::min(available_threads(), most_threads) : 1),
+        pool_(body.text.size() > 2 * part_bytes
+                  ? std::min(available_threads(), most_parsing_threads)
+                  : 1),
         pieces_(pool_.threads() * parts_per_thread) {
     cut_parts();
   }

@@ -18,8 +18,7 @@ constexpr std::string_view entry_mark = "PK\1\2";
 constexpr std::string_view end_mark = "PK\5\6";
 constexpr std::string_view end64_mark = "PK\6\6";
 constexpr std::string_view locator_mark = "PK\6\7";
-constexpr std::uint64_t see_zip64 = 0xffffffff;
-constexpr std::size_t piece_size = 8 << 20;
+constexpr std::size_t inflated_piece = 8 << 20;
 constexpr std::uint64_t best_ratio = 1032;  // Of the deflate format.
 
 [[noreturn]] void damaged() { fail("the archive is damaged or cut short; save it again"); }
@@ -103,8 +102,8 @@ std::string_view inflate_into(std::span<char> room, std::string_view packed,
   stream.next_in = reinterpret_cast<const Bytef*>(packed.data());
   stream.next_out = reinterpret_cast<Bytef*>(room.data());
   for (int status = Z_OK; status != Z_STREAM_END; pause()) {
-    stream.avail_in = static_cast<uInt>(std::min(piece_size, packed.size() - stream.total_in));
-    stream.avail_out = static_cast<uInt>(std::min(piece_size, room.size() - stream.total_out));
+    stream.avail_in = static_cast<uInt>(std::min(inflated_piece, packed.size() - stream.total_in));
+    stream.avail_out = static_cast<uInt>(std::min(inflated_piece, room.size() - stream.total_out));
     status = inflate(&stream, Z_NO_FLUSH);
     if (status != Z_OK && status != Z_STREAM_END) damaged();
   }
@@ -132,8 +131,8 @@ std::string_view unpack(const ZipMember& member,
   const std::string_view bytes =
       member.deflated ? inflate_into(allocate(member.size), member.packed, pause) : member.packed;
   uLong checksum = 0;
-  for (std::size_t done = 0; done < bytes.size(); done += piece_size, pause()) {
-    const std::string_view piece = bytes.substr(done, piece_size);
+  for (std::size_t done = 0; done < bytes.size(); done += inflated_piece, pause()) {
+    const std::string_view piece = bytes.substr(done, inflated_piece);
     checksum = crc32_z(checksum, reinterpret_cast<const Bytef*>(piece.data()), piece.size());
   }
   if (bytes.size() != member.size || checksum != member.checksum) damaged();

@@ -9,6 +9,9 @@
 
 namespace pointmill {
 
+/// In place of a size or place that needs more than 32 bits.
+constexpr std::uint64_t see_zip64 = 0xffffffff;
+
 /// A file in a zip archive. It points into the archive's bytes.
 struct ZipMember {
   std::string name;

@@ -4,11 +4,12 @@
 
 #include <utility>
 
+#include "formats/zip.h"
+
 namespace pointmill {
 namespace {
 
 constexpr std::uint64_t version = 45;  // The first with zip64.
-constexpr std::uint64_t see_zip64 = 0xffffffff;
 
 /// Pairs of a size in bytes and a number.
 std::string numbers(std::initializer_list<std::pair<int, std::uint64_t>> list) {

@@ -12,7 +12,7 @@ namespace pointmill::interpreter {
 namespace {
 
 // A transposition reads so many neighbours at once, which is a cache line of floats.
-constexpr std::int64_t tile_rows = 16;
+constexpr std::int64_t transposed_rows = 16;
 
 template <typename T>
 void copy_run(const T* in, std::int64_t step, std::int64_t count, T* out) {
@@ -29,9 +29,9 @@ void copy_run(const T* in, std::int64_t step, std::int64_t count, T* out) {
 
 template <typename T>
 void copy_tile(const T* in, std::int64_t step, std::int64_t run, T* out) {
-  for (std::int64_t start = 0; start < run; start += tile_rows) {
-    const std::int64_t count = std::min(tile_rows, run - start);
-    for (std::int64_t row = 0; row < tile_rows; ++row) {
+  for (std::int64_t start = 0; start < run; start += transposed_rows) {
+    const std::int64_t count = std::min(transposed_rows, run - start);
+    for (std::int64_t row = 0; row < transposed_rows; ++row) {
       copy_run(in + start * step + row, step, count, out + row * run + start);
     }
   }
@@ -81,9 +81,9 @@ void View::read(const T* source, std::int64_t first, std::int64_t count, T* out)
   }
   for (const T* end = out + count; out != end; column = 0) {
     std::int64_t rows = 1;
-    if (tiles && column == 0 && end - out >= tile_rows * run() &&
-        index[last - 1] + tile_rows <= shape_[last - 1]) {
-      rows = tile_rows;
+    if (tiles && column == 0 && end - out >= transposed_rows * run() &&
+        index[last - 1] + transposed_rows <= shape_[last - 1]) {
+      rows = transposed_rows;
       copy_tile(source + offset, step, run(), out);
       out += rows * run();
     } else {
@@ -114,7 +114,7 @@ Tensor strided(ThreadPool& threads, const Tensor& source, Shape shape, const Int
   if (view.is_contiguous() && total == source.size()) return with_shape(source, std::move(shape));
   return with_values(source, [&]<typename T>(std::span<const T> values) {
     std::vector<T> result = allocate<T>(shape);
-    const std::int64_t piece = round_up(piece_elements, tile_rows * view.run());
+    const std::int64_t piece = round_up(piece_elements, transposed_rows * view.run());
     for_each_piece(threads, total, piece, [&](auto first, auto count) {
       view.read(values.data() + start, first, count, result.data() + first);
     });

@@ -13,7 +13,7 @@ namespace {
 // The vectors that every CPU has. Rounding is a small part of a simulated layer even with these.
 using Floats = float __attribute__((vector_size(16)));
 using Bits = std::uint32_t __attribute__((vector_size(16)));
-constexpr std::size_t lanes = 4;
+constexpr std::size_t vector_lanes = 4;
 
 Floats all(float value) { return Floats{value, value, value, value}; }
 Bits bits_of(Floats x) { return std::bit_cast<Bits>(x); }
@@ -64,16 +64,16 @@ void Rounder::round(std::span<const float> x, float scale, float* y) const {
     if constexpr (Scaled) value *= scale;
     return fits ? value : all(std::numeric_limits<float>::quiet_NaN());
   };
-  for (std::size_t i = 0; i < x.size(); i += lanes) {
+  for (std::size_t i = 0; i < x.size(); i += vector_lanes) {
     const std::size_t left = x.size() - i;
     Floats value{};
-    if (left >= lanes) {
+    if (left >= vector_lanes) {
       std::memcpy(&value, &x[i], sizeof(value));
     } else {
       for (std::size_t lane = 0; lane < left; ++lane) value[lane] = x[i + lane];
     }
     value = rounded(value);
-    if (left >= lanes) {
+    if (left >= vector_lanes) {
       std::memcpy(y + i, &value, sizeof(value));
     } else {
       for (std::size_t lane = 0; lane < left; ++lane) y[i + lane] = value[lane];

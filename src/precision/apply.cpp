@@ -30,13 +30,13 @@ void check_8_bits(const PlannedLayer& layer, const Operation& product) {
 }
 
 // An affine of its own, for an input whose factors cannot be folded.
-struct Scaling {
+struct InputScaling {
   std::vector<double> factors;
   std::vector<double> shifts;
 };
 
 // A float's rounding error grows with its size, and the affine takes the mean off for nothing.
-void centre(Operation& linear, const Calibration& calibration, Scaling& scaling) {
+void centre(Operation& linear, const Calibration& calibration, InputScaling& scaling) {
   if (linear.precision == Precision::int8 || linear.never_negative) return;
   const std::size_t depth = scaling.factors.size();
   for (std::size_t k = 0; k < depth; ++k) {
@@ -79,7 +79,7 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
   const std::vector<ValueId> products = products_of(program);
   const std::vector<int> uses = count_uses(program);
   const std::vector<bool> never_negative = find_never_negative(program);
-  std::map<ValueId, Scaling> unfolded;
+  std::map<ValueId, InputScaling> unfolded;
   // In order, so that a layer's weights are rounded before a later layer's factors reach it.
   for (std::size_t layer = 0; layer < plan.size(); ++layer) {
     Operation& product = planned.operations[products[layer]];
@@ -95,7 +95,8 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
     const std::vector<double> factors =
         quantize_linear(product, calibration, options, plan[layer].pair_bound);
     if (!fold_scale(planned, uses, product.operands[0], factors)) {
-      Scaling& scaling = unfolded[products[layer]] = {factors, std::vector<double>(factors.size())};
+      InputScaling& scaling =
+          unfolded[products[layer]] = {factors, std::vector<double>(factors.size())};
       if (options.correct_bias) centre(product, calibration, scaling);
     }
     if (program[products[layer]].bias.empty()) {

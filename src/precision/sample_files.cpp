@@ -16,8 +16,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::int64_t most_values = 1 << 26;  // In a set's inputs and outputs.
-constexpr std::int64_t least_cloud_cost = 32;  // In points.
+constexpr std::int64_t most_set_values = 1 << 26;  // In a set's inputs and outputs.
+constexpr std::int64_t least_cloud_cost = 32;      // In points.
 
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view preferred) {
   if (is_scan_file(folder)) return {folder};
@@ -51,8 +51,8 @@ class Reader {
     };
     std::ranges::for_each(program.inputs, count);
     std::ranges::for_each(program.outputs, count, &Output::value);
-    points_ = std::min(options.points, most_values / per_point);
-    cloud_cost_ = std::max(least_cloud_cost, per_cloud * points_ / most_values);
+    points_ = std::min(options.points, most_set_values / per_point);
+    cloud_cost_ = std::max(least_cloud_cost, per_cloud * points_ / most_set_values);
   }
 
   // What a file leaves of its share goes to the next. Among very many, some get none.

@@ -53,16 +53,16 @@ svg line.bad { stroke: var(--bad); stroke-dasharray: 4 3; }
 </style>
 )";
 
-std::string write(const Heading& heading) {
+std::string as_html(const Heading& heading) {
   return fmt::format("<h2>{}</h2>\n", escape_html(heading.text));
 }
 
-std::string write(const Paragraph& paragraph) {
+std::string as_html(const Paragraph& paragraph) {
   return fmt::format("<p{}>{}</p>\n", paragraph.strong ? R"( class="strong")" : "",
                      escape_html(paragraph.text));
 }
 
-std::string write(const List& list) {
+std::string as_html(const List& list) {
   std::string text = "<ul>\n";
   for (const std::string& item : list.items) text += "<li>" + escape_html(item) + "</li>\n";
   return text + "</ul>\n";
@@ -76,7 +76,7 @@ std::string write_cell(std::string_view tag, const Table::Cell& cell, const Tabl
                      escape_html(cell.text));
 }
 
-std::string write(const Table& table) {
+std::string as_html(const Table& table) {
   std::string text = "<div class=\"wide\"><table>\n<thead><tr>";
   for (const Table::Column& column : table.columns)
     text += write_cell("th", {column.title}, column);
@@ -92,7 +92,7 @@ std::string write(const Table& table) {
   return text + "</tbody>\n</table></div>\n";
 }
 
-std::string write(const Chart& chart) {
+std::string as_html(const Chart& chart) {
   return fmt::format("<figure class=\"wide\"><figcaption>{}</figcaption>\n{}</figure>\n",
                      escape_html(chart.title), to_svg(chart));
 }
@@ -103,7 +103,7 @@ std::string to_html(const Document& document) {
   std::string text = fmt::format("{0}<title>{1}</title>\n</head>\n<body>\n<h1>{1}</h1>\n", head,
                                  escape_html(document.title));
   for (const Block& block : document.blocks) {
-    text += std::visit([](const auto& each) { return write(each); }, block);
+    text += std::visit([](const auto& each) { return as_html(each); }, block);
   }
   return text + "</body>\n</html>\n";
 }

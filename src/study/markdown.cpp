@@ -29,20 +29,20 @@ std::string escape(std::string_view raw) {
   return result;
 }
 
-std::string write(const Heading& heading) { return "## " + escape(heading.text) + "\n"; }
+std::string as_markdown(const Heading& heading) { return "## " + escape(heading.text) + "\n"; }
 
-std::string write(const Paragraph& paragraph) {
+std::string as_markdown(const Paragraph& paragraph) {
   const std::string mark = paragraph.strong ? "**" : "";
   return mark + escape(paragraph.text) + mark + "\n";
 }
 
-std::string write(const List& list) {
+std::string as_markdown(const List& list) {
   std::string text;
   for (const std::string& item : list.items) text += "- " + escape(item) + "\n";
   return text;
 }
 
-std::string write(const Table& table) {
+std::string as_markdown(const Table& table) {
   std::string text = "|";
   std::string rule = "|";
   for (const Table::Column& column : table.columns) {
@@ -62,14 +62,15 @@ std::string write(const Table& table) {
   return text;
 }
 
-std::string write(const Chart& /*chart*/) { return {}; }
+std::string as_markdown(const Chart& /*chart*/) { return {}; }
 
 }  // namespace
 
 std::string to_markdown(const Document& document) {
   std::string text = "# " + escape(document.title) + "\n";
   for (const Block& block : document.blocks) {
-    const std::string written = std::visit([](const auto& each) { return write(each); }, block);
+    const std::string written =
+        std::visit([](const auto& each) { return as_markdown(each); }, block);
     if (!written.empty()) text += "\n" + written;
   }
   return text;

@@ -28,7 +28,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-const EngineOptions on_cpu{{DeviceKind::cpu}};
+const EngineOptions cpu_options{{DeviceKind::cpu}};
 const std::filesystem::path format_1 = "tests/engine/format_1/network.engine";
 
 EngineFile file_of(const Program& planned, const std::string& device = "cuda") {
@@ -45,11 +45,11 @@ class EngineFiles : public testing::Test {
     std::ofstream(folder / "file", std::ios::binary) << bytes;
     return folder / "file";
   }
-  Engine load(const EngineFile& file, const EngineOptions& options = on_cpu) const {
+  Engine load(const EngineFile& file, const EngineOptions& options = cpu_options) const {
     return Engine::load(put(write_engine_file(file)), options);
   }
   auto loading(const std::string& bytes) const {
-    return [this, bytes] { Engine::load(put(bytes), on_cpu); };
+    return [this, bytes] { Engine::load(put(bytes), cpu_options); };
   }
 
   // With a checksum that fits the change.
@@ -139,7 +139,7 @@ TEST_F(EngineFiles, Format1KeepsItsFields) {
   EXPECT_THAT(inputs, ElementsAre(std::pair(false, 900), std::pair(false, 900),
                                   std::pair(false, 900), std::pair(true, 900)));
   EXPECT_EQ(Recipe::default_for(format_1).classes().back().name, "fourth");
-  EXPECT_EQ(Recipe::default_for(Engine::load(format_1, on_cpu)).name(), "stored");
+  EXPECT_EQ(Recipe::default_for(Engine::load(format_1, cpu_options)).name(), "stored");
 }
 
 TEST_F(EngineFiles, AnyChangedByteAndAnyCutAreRefused) {
@@ -231,7 +231,7 @@ TEST_F(EngineFiles, ChangesUnderARightChecksumAreRefusedOrRun) {
     changed[anywhere ? random() % body.size() : places[random() % places.size()]] =
         static_cast<char>(random() % (anywhere ? 256 : 40));
     try {
-      const Engine engine = Engine::load(put(seal_engine(changed)), on_cpu);
+      const Engine engine = Engine::load(put(seal_engine(changed)), cpu_options);
       const Program program = parse_engine_file(seal_engine(changed)).program;
       Context(engine).run(random_batch(program, {5, 0}).view());
       if (++ran % 8 == 0) cuda::generate(program, {});

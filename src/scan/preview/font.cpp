@@ -5,7 +5,7 @@ namespace {
 
 constexpr char stand_in = 127;
 constexpr int across = 16;
-constexpr int line = across * (glyph_width + 1);
+constexpr int row_length = across * (glyph_width + 1);
 
 // ASCII from the space on. An empty line comes before each band.
 constexpr std::string_view sheet = R"(
@@ -86,7 +86,7 @@ bool has_ink(char glyph, int x, int y) {
   if (x < 0 || x >= glyph_width || y < 0 || y >= glyph_height) return false;
   const int band = (glyph - ' ') / across;
   const int column = (glyph - ' ') % across * (glyph_width + 1) + x;
-  return sheet.at(band * (glyph_height * line + 1) + 1 + y * line + column) == '#';
+  return sheet.at(band * (glyph_height * row_length + 1) + 1 + y * row_length + column) == '#';
 }
 
 }  // namespace pointmill

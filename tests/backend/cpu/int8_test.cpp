@@ -107,8 +107,8 @@ TEST_P(CpuInt8, EqualsTheReferenceAtAnyWidthAndThreadCount) {
 }
 
 /// What BlockUnit promises, so that the tiling around AMX is tested on CPUs without it.
-void multiply_in_software(const float* x, std::int64_t x_stride, const float* weights, int depth,
-                          float* sums) {
+void multiply_bytes_in_software(const float* x, std::int64_t x_stride, const float* weights,
+                                int depth, float* sums) {
   constexpr int side = BlockUnit::side;
   for (int i = 0; i < side * side; ++i) {
     const auto* row = reinterpret_cast<const std::uint8_t*>(x + i / side * x_stride);
@@ -120,11 +120,11 @@ void multiply_in_software(const float* x, std::int64_t x_stride, const float* we
 }
 
 TEST(CpuInt8Blocks, TilesForABlockUnit) {
-  static constexpr BlockUnit software_unit{[] {}, multiply_in_software, [] {}};
+  static constexpr BlockUnit software_byte_unit{[] {}, multiply_bytes_in_software, [] {}};
   InstructionSet set = choose_instruction_set({Precision::int8});
   const ProductKernels& kernels = *set.bounded_int8.kernels;
   if (kernels.per_word != 4 || kernels.unsigned_shift != 0) GTEST_SKIP() << "needs AVX2";
-  set.int8 = set.bounded_int8 = {&kernels, &software_unit};
+  set.int8 = set.bounded_int8 = {&kernels, &software_byte_unit};
   expect_exact(set, 10);
 }
 

@@ -33,8 +33,8 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-constexpr Architecture hopper;
-constexpr Device gpu{DeviceKind::cuda};
+constexpr Architecture h100;
+constexpr Device first_gpu{DeviceKind::cuda};
 
 // It fits the preset recipe. Its INT8 layer overflows past 1000, and FP16 past 65504.
 Program labeller() {
@@ -51,38 +51,38 @@ Program labeller() {
 
 std::vector<std::string> sources_of(const Program& program) {
   std::vector<std::string> sources;
-  for (const Kernel& kernel : generate(program, hopper).kernels) sources.push_back(kernel.source);
+  for (const Kernel& kernel : generate(program, h100).kernels) sources.push_back(kernel.source);
   return sources;
 }
 
 TEST(CarriedKernels, AreNamedBySourceAndArchitecture) {
-  const std::set<std::string> names{carried_name("a", hopper), carried_name("b", hopper),
+  const std::set<std::string> names{carried_name("a", h100), carried_name("b", h100),
                                     carried_name("a", {90, 0, false}),
                                     carried_name("a", {89, 0, false})};
   EXPECT_EQ(names.size(), 4);
 }
 
 TEST(CarriedKernels, ServeTheLoadedProgramItsFallbacksAndScans) {
-  const std::vector<Program> programs = programs_that_may_run({labeller()}, gpu);
+  const std::vector<Program> programs = programs_that_may_run({labeller()}, first_gpu);
   ASSERT_EQ(programs.size(), 3);
-  EXPECT_EQ(programs_that_may_run({labeller(), true}, gpu).size(), 1);
+  EXPECT_EQ(programs_that_may_run({labeller(), true}, first_gpu).size(), 1);
   // Each source stands for its cubin, so anything that is compiled shows.
   CacheEntries known{{"stale.cubin", "of another release"}};
   std::vector<std::string> all{scan_kernels_source};
   for (const Program& program : programs)
     std::ranges::copy(sources_of(program), std::back_inserter(all));
-  for (const std::string& source : all) known[carried_name(source, hopper)] = source;
+  for (const std::string& source : all) known[carried_name(source, h100)] = source;
   EngineFile file{{labeller()}};
-  file.cache = cubins_to_carry(programs, hopper, known);
+  file.cache = cubins_to_carry(programs, h100, known);
   EXPECT_EQ(file.cache.size(), known.size() - 1);
 
   const EngineFile loaded = parse_engine_file(write_engine_file(file));
   Program program = loaded.program;
-  for (int step = 0; step < 3; ++step, program = fallback_program(program, gpu)) {
+  for (int step = 0; step < 3; ++step, program = fallback_program(program, first_gpu)) {
     std::vector<std::string> sources = sources_of(with_precision(program, Precision::fp16));
     sources.emplace_back(scan_kernels_source);
-    EXPECT_TRUE(load_cubins(sources, hopper, loaded.cache,
-                            [](std::size_t, const std::string&) {}) == sources);
+    EXPECT_TRUE(load_cubins(sources, h100, loaded.cache, [](std::size_t, const std::string&) {}) ==
+                sources);
   }
 }
 
@@ -94,8 +94,8 @@ TEST(CarriedKernels, GetTheSameConstantsFromRoundedWeights) {
       const auto code = [](const Kernel& kernel) {
         return std::tie(kernel.source, kernel.constants);
       };
-      EXPECT_TRUE(std::ranges::equal(generate(saved, hopper).kernels,
-                                     generate(loaded, hopper).kernels, {}, code, code))
+      EXPECT_TRUE(std::ranges::equal(generate(saved, h100).kernels, generate(loaded, h100).kernels,
+                                     {}, code, code))
           << name << " in " << to_string(precision);
     }
   }
@@ -103,11 +103,11 @@ TEST(CarriedKernels, GetTheSameConstantsFromRoundedWeights) {
 
 TEST(CarriedKernels, ThatAreMissingOrRefusedAreCompiled) {
   const std::vector<std::string> sources{"// kept", "// refused", "// missing"};
-  const CacheEntries carried{{carried_name(sources[0], hopper), "good"},
-                             {carried_name(sources[1], hopper), "bad"}};
+  const CacheEntries carried{{carried_name(sources[0], h100), "good"},
+                             {carried_name(sources[1], h100), "bad"}};
   std::vector<std::string> loaded(sources.size());
   const auto load = [&] {
-    load_cubins(sources, hopper, carried, [&](std::size_t i, const std::string& cubin) {
+    load_cubins(sources, h100, carried, [&](std::size_t i, const std::string& cubin) {
       if (cubin == "bad") fail("too new");
       loaded[i] = cubin;
     });
@@ -155,7 +155,7 @@ class GpuEngineFiles : public TargetTest {
 };
 
 TEST_P(GpuEngineFiles, RunLabelAndFallBackWithoutNvrtc) {
-  const Engine engine = compile_engine({labeller()}, {gpu});
+  const Engine engine = compile_engine({labeller()}, {first_gpu});
   engine.save(folder / "engine");
   OwnedBatch batch = random_batch(labeller(), {300, 70, 5});
   EXPECT_THAT(run_clouds(batch), HasSubstr("device: cuda:0"));
@@ -175,7 +175,7 @@ TEST_P(GpuEngineFiles, RunLabelAndFallBackWithoutNvrtc) {
 }
 
 TEST_P(GpuEngineFiles, KernelsThatTheDriverRefusesLeaveCompilingOrTheCpu) {
-  const Engine engine = compile_engine({labeller(), true}, {gpu});
+  const Engine engine = compile_engine({labeller(), true}, {first_gpu});
   EngineFile file = parse_engine_file(engine_file_bytes(engine));
   for (auto& [name, contents] : file.cache) contents = "not a cubin";
   put(file);

@@ -30,12 +30,12 @@ constexpr int kilobyte = 1024;
 
 Program example_model() { return import_model("examples/pointnet_s3dis"); }
 
-struct Target {
+struct KernelTarget {
   Architecture architecture;
   Precision precision;  ///< Of the products that have none.
 };
 
-Generated generated(const Program& program, const Target& target) {
+Generated generated(const Program& program, const KernelTarget& target) {
   const bool planned = std::ranges::any_of(program.operations, [](const Operation& operation) {
     return operation.precision != Precision::automatic;
   });
@@ -86,7 +86,7 @@ void expect_instructions(const Generated& code, const Kernel& kernel,
   EXPECT_EQ(uses("mma.sync"), on_mma);
 }
 
-void expect_sound(const Generated& code, const Kernel& kernel, const Target& target,
+void expect_sound(const Generated& code, const Kernel& kernel, const KernelTarget& target,
                   const Compiled& compiled) {
   SCOPED_TRACE(kernel.source);
   EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
@@ -110,7 +110,7 @@ class Kernels : public testing::Test {
     }
   }
 
-  void expect_all_sound(const Program& program, const Target& target) {
+  void expect_all_sound(const Program& program, const KernelTarget& target) {
     const Generated code = generated(program, target);
     std::vector<const Kernel*> unseen;
     for (const Kernel& kernel : code.kernels) {

@@ -51,7 +51,7 @@ const Functions& blas() {
 // The numbers of cublasLt.h and the headers that it includes.
 enum Type { f32 = 0, f16 = 2, i8 = 3, i32 = 10, b16 = 14, e4m3 = 28 };
 enum Arithmetic { in_f32 = 68, in_i32 = 72, in_tf32 = 77 };
-enum Attribute { most_workspace = 1, transposes_a = 3, batch_count = 5, batch_stride = 6 };
+enum BlasAttribute { most_workspace = 1, transposes_a = 3, batch_count = 5, batch_stride = 6 };
 constexpr int not_supported = 15;
 
 struct Types {
@@ -73,7 +73,7 @@ void require(int status) {
 }
 
 template <typename Value>
-void set(Set setter, const std::shared_ptr<void>& object, Attribute attribute, Value value) {
+void set(Set setter, const std::shared_ptr<void>& object, BlasAttribute attribute, Value value) {
   require(setter(object.get(), attribute, &value, sizeof value));
 }
 
