@@ -220,6 +220,20 @@ def test_an_item_with_no_version_is_refused(tmp_path: Path) -> None:
     assert "no version" in failure("inspect", tmp_path / "bad.laz")
 
 
+@pytest.mark.parametrize("point_format", [3, 7])
+@pytest.mark.parametrize("part", ["points", "table"])
+def test_coded_bytes_out_of_range_are_refused(tmp_path: Path, point_format: int, part: str) -> None:
+    data = bytes_of(random_las(point_format), compress=True)
+    start = struct.unpack_from("<I", data, 96)[0]
+    record = struct.unpack_from("<H", data, 105)[0]
+    sizes = 4 * (11 + record - 36) if point_format == 7 else 0
+    table = struct.unpack_from("<q", data, start)[0]
+    place = start + 8 + record + sizes if part == "points" else table + 8
+    data[place : place + 4] = b"\xff" * 4
+    (tmp_path / "bad.laz").write_bytes(data)
+    assert "damaged" in failure("inspect", tmp_path / "bad.laz")
+
+
 @pytest.mark.parametrize("compress", [False, True])
 @pytest.mark.parametrize("size", [100, 250, 5000])
 def test_a_cut_file_is_refused(tmp_path: Path, compress: bool, size: int) -> None:

@@ -13,7 +13,7 @@ namespace pointmill::las {
 namespace {
 
 // The fields of LASzip's VLR.
-constexpr Slot<std::uint16_t> compressor{0};
+constexpr Slot<std::uint16_t> compression{0};
 constexpr Slot<std::uint32_t> chunk_size{12};
 constexpr Slot<std::uint16_t> item_count{32};
 constexpr std::size_t items_start = 34;
@@ -22,20 +22,25 @@ constexpr int chunked = 2;
 constexpr int layered = 3;
 constexpr std::uint32_t variable_size = std::numeric_limits<std::uint32_t>::max();
 
-[[noreturn]] void fail_damaged(std::string_view fault) {
+[[noreturn]] void fail_points(std::string_view fault) {
   fail("its compressed points are cut short or damaged ({}); copy or export it again", fault);
 }
 
+/// No coder writes this start, and LASzip's decoder then reads past its tables.
+bool starts_out_of_range(std::string_view coded) { return coded.starts_with("\xFF\xFF\xFF\xFF"); }
+
 /// What checking a file found.
 struct Chunks {
-  const char* end = nullptr;  ///< Where decoding must end, if that is still to be checked.
+  const char* end = nullptr;     ///< Where decoding must end, if that is still to be checked.
+  const char* points = nullptr;  ///< Set if a chunk is a plain record and then one coded stream.
   /// Numbers that LASzip must read in place of the file's, where it would refuse what lazrs writes.
   std::map<const char*, std::uint32_t> corrections;
 };
 
 class MemoryBuffer : public std::streambuf {
  public:
-  MemoryBuffer(std::string_view bytes, const Chunks& chunks) : corrections_(chunks.corrections) {
+  MemoryBuffer(std::string_view bytes, const Chunks& chunks, std::ptrdiff_t record_size)
+      : chunks_(chunks), record_size_(record_size) {
     char* start = const_cast<char*>(bytes.data());
     setg(start, start, start + bytes.size());
   }
@@ -43,12 +48,18 @@ class MemoryBuffer : public std::streambuf {
 
  protected:
   std::streamsize xsgetn(char* bytes, std::streamsize size) override {
-    const auto correction = corrections_.find(gptr());
+    const auto correction = chunks_.corrections.find(gptr());
+    if (gptr() != run_end_ || gptr() == chunks_.points || run_end_ - run_start_ >= record_size_) {
+      run_start_ = gptr();
+    }
     const std::streamsize count = std::streambuf::xsgetn(bytes, size);
-    if (correction != corrections_.end() && count <= 4) {
+    run_end_ = gptr();
+    if (correction != chunks_.corrections.end() && count <= 4) {
       std::memcpy(bytes, &correction->second, count);
     }
-    return count;
+    const bool ends_record = chunks_.points != nullptr && run_start_ >= chunks_.points &&
+                             run_end_ - run_start_ == record_size_;
+    return ends_record && starts_out_of_range({gptr(), egptr()}) ? 0 : count;
   }
   pos_type seekoff(off_type offset, std::ios::seekdir from, std::ios::openmode /*mode*/) override {
     char* base = from == std::ios::beg ? eback() : (from == std::ios::cur ? gptr() : egptr());
@@ -61,14 +72,18 @@ class MemoryBuffer : public std::streambuf {
   }
 
  private:
-  const std::map<const char*, std::uint32_t>& corrections_;
+  const Chunks& chunks_;
+  std::ptrdiff_t record_size_;
+  // Coded bytes are read one by one, so among the points a run of larger reads is a plain record.
+  const char* run_start_ = nullptr;
+  const char* run_end_ = nullptr;
 };
 
 /// LASzip trusts the items to be those of the point format, and copies them by their sizes.
 void check_items(const Layout& layout, std::string_view vlr, Chunks& checked) {
   if (vlr.size() < items_start ||
       vlr.size() != items_start + std::size_t{6} * item_count.get(vlr)) {
-    fail_damaged("LASzip's record has the wrong size");
+    fail_points("LASzip's record has the wrong size");
   }
   const PointFormat& parts = point_formats[layout.format];
   const bool wide = layout.format >= first_wide_format;
@@ -83,13 +98,13 @@ void check_items(const Layout& layout, std::string_view vlr, Chunks& checked) {
   for (Slot<std::uint16_t> item{items_start}; item.at < vlr.size(); item.at += 6) {
     found.emplace_back(item.get(vlr), item.get(vlr, 1));
     // LASzip crashes on version 0.
-    if (item.get(vlr, 2) == 0) fail_damaged("LASzip's record has an item with no version");
+    if (item.get(vlr, 2) == 0) fail_points("LASzip's record has an item with no version");
     // The old wave packet has only one coding, which lazrs numbers 2.
     if (item.get(vlr) == 9 && item.get(vlr, 2) == 2) checked.corrections[&vlr[item.at + 4]] = 1;
   }
-  const int method = compressor.get(vlr);
+  const int method = compression.get(vlr);
   const bool suits = wide ? method == layered : method == unchunked || method == chunked;
-  if (found != expected || !suits) fail_damaged("LASzip's record does not suit the point format");
+  if (found != expected || !suits) fail_points("LASzip's record does not suit the point format");
 }
 
 /// A layered chunk is its first record, its count, the size of each layer, and the layers.
@@ -103,8 +118,12 @@ std::int64_t count_layered(const Layout& layout, std::string_view chunks, std::u
   std::int64_t count = 0;
   while (chunks.size() >= head) {
     std::size_t size = head;
-    for (std::size_t layer = 1; layer <= layers; ++layer) size += sizes.get(chunks, layer);
-    if (size > chunks.size()) fail_damaged("a chunk runs past their end");
+    for (std::size_t layer = 1; layer <= layers; ++layer) {
+      const std::string_view coded = chunks.substr(size, sizes.get(chunks, layer));
+      if (coded.size() < sizes.get(chunks, layer)) fail_points("a chunk runs past their end");
+      if (starts_out_of_range(coded)) fail_points("a chunk cannot be decoded");
+      size += coded.size();
+    }
     count += sizes.get(chunks);
     filled += sizes.get(chunks) > 0 ? 1 : 0;
     chunks.remove_prefix(size);
@@ -118,24 +137,27 @@ void check_chunks(std::string_view file, const Layout& layout, std::string_view 
   // The arithmetic coder spends more than this on a point even if all are the same.
   constexpr std::int64_t most_points_per_byte = 4096;
   const auto fail_count = [&] {
-    fail_damaged(fmt::format("they are not the {} that its header counts", layout.count));
+    fail_points(fmt::format("they are not the {} that its header counts", layout.count));
   };
   if (layout.count > most_points_per_byte * std::ssize(layout.points)) fail_count();
-  if (compressor.get(vlr) == unchunked || layout.points.size() <= 16) return;
+  if (compression.get(vlr) != layered) checked.points = layout.points.data();
+  if (compression.get(vlr) == unchunked || layout.points.size() <= 16) return;
 
   const std::size_t start = layout.points.data() - file.data() + 8;
   auto table = Slot<std::int64_t>{0}.get(layout.points);
   if (table == -1) table = load_unaligned<std::int64_t>(file.data() + file.size() - 8);
   const auto end = static_cast<std::size_t>(table);
   if (end < start || end > file.size() - 8 || Slot<std::uint32_t>{end}.get(file) != 0) {
-    fail_damaged("the table of chunks is missing");
+    fail_points("the table of chunks is missing");
   }
   const std::int64_t chunks = Slot<std::uint32_t>{end}.get(file, 1);
   const std::int64_t size = chunk_size.get(vlr);
-  if (size == 0 || static_cast<std::size_t>(chunks) > end - start + 1) {
-    fail_damaged("the table of chunks is wrong");
+  if (size == 0 || static_cast<std::size_t>(chunks) > end - start + 1 ||
+      starts_out_of_range(file.substr(end + 8))) {
+    fail_points("the table of chunks is wrong");
   }
-  if (compressor.get(vlr) == layered) {
+  if (checked.points != nullptr) checked.points += 8;
+  if (compression.get(vlr) == layered) {
     // This leaves an empty last chunk out of the table.
     std::uint32_t& filled = checked.corrections[&file[end + 4]];
     const std::int64_t count = count_layered(layout, file.substr(start, end - start), filled);
@@ -151,11 +173,11 @@ void check_chunks(std::string_view file, const Layout& layout, std::string_view 
 /// Decodes the points from `first` up to `last`, and returns where in the file that ended.
 const char* decode(std::string_view file, const Layout& layout, const Chunks& chunks,
                    std::int64_t first, std::int64_t last, char* records) {
-  MemoryBuffer buffer(file, chunks);
+  MemoryBuffer buffer(file, chunks, static_cast<std::ptrdiff_t>(layout.record_size));
   std::istream stream(&buffer);
   Laszip laszip(layout.format, layout.record_size);
   const auto check = [&](int status) {
-    if (status != 0) fail_damaged("LASzip failed: " + laszip.error());
+    if (status != 0) fail_points("LASzip failed: " + laszip.error());
   };
   int compressed = 0;
   check(laszip.call.open_reader(laszip.handle, stream, &compressed));
@@ -174,7 +196,7 @@ const char* decode(std::string_view file, const Layout& layout, const Chunks& ch
 const char* decompress(std::string_view file, const Layout& layout, PointTable& table) {
   const auto vlr = std::ranges::find_if(layout.vlrs, &Vlr::describes_compression);
   if (std::ranges::count_if(layout.vlrs, &Vlr::describes_compression) != 1) {
-    fail_damaged("it needs one record of LASzip's");
+    fail_points("it needs one record of LASzip's");
   }
   Chunks chunks;
   check_items(layout, vlr->data, chunks);
@@ -187,7 +209,7 @@ const char* decompress(std::string_view file, const Layout& layout, PointTable& 
   constexpr std::int64_t task_points = 200'000;
   const std::int64_t size = chunk_size.get(vlr->data);
   const std::int64_t step =
-      compressor.get(vlr->data) == unchunked || size == 0
+      compression.get(vlr->data) == unchunked || size == 0
           ? layout.count
           : (size == variable_size ? 5 * task_points : round_up(task_points, size));
   const std::int64_t tasks = divide_up(layout.count, step);
@@ -197,7 +219,7 @@ const char* decompress(std::string_view file, const Layout& layout, PointTable& 
     const char* reached = decode(file, layout, chunks, task * step, last, records);
     // An empty last chunk, which some writers leave, has 4 bytes.
     if (last == layout.count && end != nullptr && (reached > end || end - reached > 4)) {
-      fail_damaged("the last chunk does not end with the last point");
+      fail_points("the last chunk does not end with the last point");
     }
     table.release();
   });
