@@ -52,7 +52,11 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
              [&](const std::string& text) { engine.device = parse_device(text); });
   add_parsed(command, "--precision", "auto (default), fp32, tf32, bf16, fp16, fp8, int8 or e5m2",
              [&](const std::string& text) { engine.precision = parse_precision(text); });
-  add_number(command, "--threads", engine.threads, 0, 1024, "CPU threads; 0 takes every core");
+  add_parsed(command, "--threads", "CPU threads; 0 takes every core (default: 0)",
+             [&](const std::string& text) {
+               engine.threads = flags.read.threads = parse_number(text, 0, 1024);
+             })
+      ->type_name("N");
   command.add_option("--skip-pass", engine.skipped_passes, "A pass that inspect lists, or all")
       ->type_name("NAME")
       ->allow_extra_args(false);

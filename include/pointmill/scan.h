@@ -22,6 +22,8 @@ struct ReadOptions {
   std::int64_t memory = 0;
   /// For what does not fit. By default, the first of $TMPDIR, /var/tmp and /tmp that is on a disk.
   std::filesystem::path temporary_folder;
+  /// For reading, inspecting and writing the scan. 0 takes every core that the process may use.
+  int threads = 0;
 };
 
 /// The points of a scan in any format, with all their fields. Immutable: copies share it.

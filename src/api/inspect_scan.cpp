@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <mutex>
 
 #include "api/scan_access.h"
 #include "pointmill/scan_report.h"
@@ -17,29 +18,41 @@ namespace pointmill {
 namespace {
 
 constexpr double none = std::numeric_limits<double>::quiet_NaN();
+constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// In one pass. Unlike a survey, it takes each field by itself.
-std::vector<ScanReport::Field> describe_fields(const PointTable& table) {
+std::vector<ScanReport::Field> describe_fields(const PointTable& table, ThreadPool& pool) {
   std::vector<ScanReport::Field> fields;
   fields.reserve(table.fields.size());
   for (const Field& field : table.fields) {
     fields.push_back({field.name, std::string(name_of(field.type)), none, none});
   }
-  std::array<double, strip_points> values{};
-  for (std::int64_t first = 0; first < table.size; first += strip_points) {
-    if (first % block_points == 0) table.release();
-    const std::int64_t count = std::min(strip_points, table.size - first);
-    for (std::size_t index = 0; index < fields.size(); ++index) {
-      table.fields[index].gather(first, count, values.data());
-      ScanReport::Field& field = fields[index];
-      for (const double value : std::span(values).first(count)) {
-        if (!std::isfinite(value)) continue;
-        // Each is true of NaN, too.
-        if (!(field.min <= value)) field.min = value;
-        if (!(field.max >= value)) field.max = value;
-      }
-    }
-  }
+  std::mutex mutex;
+  for_each_block(
+      pool, table.size, [&](std::int64_t /*block*/, std::int64_t begin, std::int64_t end) {
+        std::vector<std::pair<double, double>> ranges(fields.size(), {infinity, -infinity});
+        std::array<double, strip_points> values{};
+        for (std::int64_t first = begin; first < end; first += strip_points) {
+          const std::int64_t count = std::min(strip_points, end - first);
+          for (std::size_t index = 0; index < fields.size(); ++index) {
+            table.fields[index].gather(first, count, values.data());
+            auto [least, most] = ranges[index];
+            for (const double value : std::span(values).first(count)) {
+              if (!std::isfinite(value)) continue;
+              least = std::min(least, value);
+              most = std::max(most, value);
+            }
+            ranges[index] = {least, most};
+          }
+        }
+        table.release();
+        const std::lock_guard lock(mutex);
+        for (std::size_t index = 0; index < fields.size(); ++index) {
+          if (ranges[index].first == infinity) continue;
+          fields[index].min = std::fmin(fields[index].min, ranges[index].first);
+          fields[index].max = std::fmax(fields[index].max, ranges[index].second);
+        }
+      });
   return fields;
 }
 
@@ -66,12 +79,13 @@ bool try_recipe(const PointTable& table, const RecipeData& recipe, const FrameOp
 
 ScanReport inspect_scan(const Scan& scan, const Recipe& recipe, const FrameOptions& frame) {
   const PointTable& table = detail::ScanAccess::data(scan);
-  table.memory.require(2 * pass_bytes(table, 1), fmt::format("inspect '{}'", table.name));
+  ThreadPool pool(table.threads);
+  table.memory.require(2 * pass_bytes(table, pool.threads()),
+                       fmt::format("inspect '{}'", table.name));
   RecipeData data = detail::ScanAccess::data(recipe);
-  ThreadPool pool(1);
   const Outline outline = outline_of(table, {}, pool);
   ScanReport report{.format = table.format,
-                    .fields = describe_fields(table),
+                    .fields = describe_fields(table, pool),
                     .points = table.size,
                     .finite = outline.points,
                     .metres_per_unit = unit_of(table, data, frame),

@@ -10,6 +10,8 @@
 namespace pointmill {
 namespace {
 
+thread_local int thread_limit = 0;
+
 /// Leaves the core's resources to its other hardware thread for a moment.
 void rest() {
 #if defined(__x86_64__)
@@ -21,7 +23,14 @@ void rest() {
 
 }  // namespace
 
+ThreadLimit::ThreadLimit(int threads) : outer_(thread_limit) {
+  if (threads > 0) thread_limit = threads;
+}
+
+ThreadLimit::~ThreadLimit() { thread_limit = outer_; }
+
 int available_threads() {
+  if (thread_limit > 0) return thread_limit;
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));

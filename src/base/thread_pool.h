@@ -10,8 +10,20 @@
 
 namespace pointmill {
 
-/// The cores that this process may use.
+/// The cores that this process may use, or this thread's ThreadLimit.
 int available_threads();
+
+/// While it lives, `available_threads` gives this thread that count. 0 changes nothing.
+class ThreadLimit {
+ public:
+  explicit ThreadLimit(int threads);
+  ThreadLimit(const ThreadLimit&) = delete;
+  ThreadLimit& operator=(const ThreadLimit&) = delete;
+  ~ThreadLimit();
+
+ private:
+  int outer_;
+};
 
 /// Runs loops on a fixed set of threads, the caller's among them. One loop at a time.
 class ThreadPool {

@@ -52,6 +52,7 @@ struct PointTable {
   /// selection, while a format's layout, such as `ply`, still describes the whole file.
   std::optional<Points> selection;
   MemoryLimit memory;  ///< That of the ReadOptions. A table made from another must copy it.
+  int threads = 0;     ///< The same.
 
   std::shared_ptr<const las::Layout> las;  ///< The rest of a LAS file.
   /// If not 0, the file is a row of separate clouds of this size, which the field `cloud` numbers.

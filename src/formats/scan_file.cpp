@@ -6,6 +6,7 @@
 #include <limits>
 #include <system_error>
 
+#include "base/thread_pool.h"
 #include "formats/engine_envelope.h"
 #include "formats/npy_points.h"
 #include "formats/read_file.h"
@@ -127,11 +128,13 @@ std::vector<fs::path> list_scan_files(const fs::path& folder) {
 
 PointTable read_scan_file(const fs::path& path, const ReadOptions& options) {
   const MemoryLimit::Scope limit({options.memory, options.temporary_folder});
+  const ThreadLimit threads(options.threads);
   PointTable table =
       is_array_folder(path)
           ? read_array_folder(path, options)
           : read_file(path, [&](const auto& file) { return parse_scan(path, file, options); });
   table.name = path.string();
+  table.threads = options.threads;
   for (const char* axis : {"x", "y", "z"}) table.require(axis, "every scan needs");
   if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); table.size > most) {
     fail("'{}' has {} points, and the limit is {}; split it", table.name, table.size, most);
@@ -147,6 +150,7 @@ std::vector<std::string> write_scan_file(const ScanOutput& output) {
     fail("cannot write '{}': its extension must be that of {}", output.path.string(),
          list_formats(true));
   }
+  const ThreadLimit threads(output.table.threads);
   std::vector<std::string> warnings = format->write(output);
   for (const auto& [what, kept_by] : output.table.extras) {
     if (kept_by.find(format->name) != std::string::npos) continue;

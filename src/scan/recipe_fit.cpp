@@ -9,10 +9,7 @@ void check_fit(const Program& program, const RecipeData& recipe) {
   if (is_for_objects(recipe)) return static_cast<void>(fit_object_recipe(program, recipe));
   const Operation& input = program[program.inputs.front()];
   const Operation& output = program[program.outputs.front().value];
-  if (program.inputs.size() > 1) {
-    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
-         program[program.inputs[1]].name);
-  }
+  require_one_input(program);
   if (output.rows != point_rows) {
     fail(
         "the model's output '{}' has a row for each cloud, so it cannot label points as the recipe "
@@ -50,6 +47,13 @@ bool gives_probabilities(const Program& program) {
   }
   return last->kind == OpKind::softmax ||
          (last->kind == OpKind::unary && last->unary == Unary::exp);
+}
+
+void require_one_input(const Program& program) {
+  if (program.inputs.size() > 1) {
+    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
+         program[program.inputs[1]].name);
+  }
 }
 
 }  // namespace pointmill

@@ -14,4 +14,7 @@ RecipeData preset_for(const Program& program);
 /// Whether the first output has been through a softmax, however that is spelt.
 bool gives_probabilities(const Program& program);
 
+/// Throws if the model takes more than the points, which are all that a recipe makes.
+void require_one_input(const Program& program);
+
 }  // namespace pointmill

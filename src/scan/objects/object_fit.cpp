@@ -7,10 +7,7 @@ namespace pointmill {
 
 ObjectRecipe fit_object_recipe(const Program& program, const RecipeData& recipe) {
   const Operation& output = program[program.outputs.front().value];
-  if (program.inputs.size() > 1) {
-    fail("a recipe cannot fill the model's second input '{}'; use run, which takes every input",
-         program[program.inputs[1]].name);
-  }
+  require_one_input(program);
   if (output.rows != cloud_rows) {
     fail(
         "the recipe '{}' is for whole objects, but the model's output '{}' has a row for each "
