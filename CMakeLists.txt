@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(pointmill VERSION 0.1.0 LANGUAGES CXX)
 
 option(POINTMILL_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(POINTMILL_PYTHON "Build the Python package" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -17,7 +18,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 include(cmake/dependencies.cmake)
 
 # Contraction is off so that a result does not depend on which expressions a compiler fuses.
-add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-contract=off
+  -fno-semantic-interposition)
 
 include(cmake/format_libraries.cmake)
 
@@ -43,11 +45,14 @@ foreach(part pointmill pointmill_cold)
   target_compile_definitions(${part} PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
   target_link_libraries(${part} PRIVATE pointmill_dependencies)
 endforeach()
+add_library(pointmill::pointmill ALIAS pointmill)
+target_compile_features(pointmill PUBLIC cxx_std_20)
 target_link_libraries(pointmill PRIVATE pointmill_cold ${zlib_ARCHIVE})
 
 include(cmake/embed.cmake)
 embed_device_headers(pointmill src/backend/cuda/device
-  base/any_device.h batch/draw.h batch/label_columns.h batch/point_ring.h formats/stored_number.h)
+  backend/segment_tree.h backend/strided_copy.h base/any_device.h batch/draw.h
+  batch/label_columns.h batch/point_ring.h formats/stored_number.h)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(pointmill_cli ${cli_sources})
@@ -58,11 +63,22 @@ target_compile_options(pointmill_cli PRIVATE ${cold_options})
 target_link_libraries(pointmill_cli PRIVATE pointmill pointmill_dependencies)
 target_compile_definitions(pointmill_cli PRIVATE POINTMILL_VERSION="${PROJECT_VERSION}")
 
+include(cmake/install.cmake)
+if(POINTMILL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(SKBUILD)
+  return()
+endif()
+
 add_executable(example_room examples/room.cpp)
 
 add_executable(bench_read bench/read_scan.cpp)
 target_include_directories(bench_read PRIVATE src)
 target_link_libraries(bench_read PRIVATE pointmill pointmill_dependencies)
+
+add_library(bench_calls MODULE bench/calls.cpp)
+target_link_libraries(bench_calls PRIVATE pointmill_shared)
 
 if(POINTMILL_TESTS)
   enable_testing()

@@ -69,6 +69,8 @@ def parse_arguments() -> argparse.Namespace:
     programs = [arguments.programs / name for name in ("pointmill", "example_room")]
     if "read" in arguments.parts:
         programs.append(arguments.programs / "bench_read")
+    if {"python", "segments"} & set(arguments.parts) and not (arguments.programs / "site").exists():
+        parser.error("the Python package is not built; run `make python` first")
     for path in POINTNET.path, *programs, arguments.output.parent:
         if not path.exists():
             parser.error(f"there is no {path}; run `make demo` in the repository's root first")

@@ -20,6 +20,7 @@ from bench.batches import (
     ragged_clouds,
     write_batch,
 )
+from bench.calls import callers, reducers
 from bench.contest import Contender, RefusedError
 from bench.converters import converters
 from bench.large_scans import large_scans
@@ -227,6 +228,15 @@ def read(setup: Setup) -> Iterator[Contender]:
     return readers(setup.on_cpu(0), setup.hall(POINTS))
 
 
+def python(setup: Setup) -> Iterator[Contender]:
+    return callers(setup.program.path.parent, POINTNET.path, equal_clouds(setup.blocks, 1)[0])
+
+
+def segments(setup: Setup) -> Iterator[Contender]:
+    for device in dict.fromkeys([setup.program.device, "cpu"]):
+        yield from reducers(setup.program.path.parent, device)
+
+
 def cast(setup: Setup) -> Iterator[Contender]:
     return converters(
         setup.program.path, setup.subjects, setup.peers, setup.folder(), setup.other_precisions
@@ -249,6 +259,8 @@ PLANS = {
     "gpu-plans": Plan(gpu_plans, needs_gpu=True),
     "cpu-plans": Plan(cpu_plans, needs_gpu=False),
     "read": Plan(read, needs_gpu=False, rounds=7),
+    "python": Plan(python, needs_gpu=True, rounds=9),
+    "segments": Plan(segments, needs_gpu=False),
     "memory": Plan(memory, needs_gpu=True),
     "cast": Plan(cast, needs_gpu=False),
 }

@@ -231,7 +231,48 @@ def memory_tables(parts: dict[str, Part]) -> dict[str, str]:
     }
 
 
-APART = {"cast": cast_tables, "read": read_tables, "memory": memory_tables}
+def python_tables(parts: dict[str, Part]) -> dict[str, str]:
+    part = parts["python"]
+
+    def added(entry: Entry) -> str:
+        base = next(each for each in part.entries if each.contender == cases.FROM_CPP)
+        return (
+            f"{entry.microseconds - base.microseconds:.1f}"
+            if base.timed and entry is not base
+            else ""
+        )
+
+    return {
+        "python": contest_table(part, [time_in("µs", 1), ("Added, µs", added)]),
+        "python-setting": setting_table({"python": part}),
+    }
+
+
+def segment_tables(parts: dict[str, Part]) -> dict[str, str]:
+    entries = [entry for entry in parts["segments"].entries if entry.timed]
+    copies = {each.case.split(",")[0]: each.rate for each in entries if cases.COPY in each.case}
+    rows = [
+        [
+            each.case,
+            number(each.microseconds),
+            number(each.rate / 1e3),
+            f"{each.rate / copies[each.case.split(',')[0]]:.0%}",
+        ]
+        for each in entries
+    ]
+    return {
+        "segments": markdown(["Case", "Median, µs", "GB/s", "Of a copy's"], rows),
+        "segments-setting": setting_table({"segments": parts["segments"]}),
+    }
+
+
+APART = {
+    "cast": cast_tables,
+    "read": read_tables,
+    "memory": memory_tables,
+    "python": python_tables,
+    "segments": segment_tables,
+}
 
 
 def speed_tables(parts: dict[str, Part]) -> dict[str, str]:

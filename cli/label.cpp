@@ -93,7 +93,7 @@ void label(const LabelArguments& arguments, const SharedFlags& flags) {
   std::vector<ScanFile> files = is_table ? std::vector<ScanFile>() : plan_files(arguments);
   const ClassMap class_map =
       arguments.class_map ? load_class_map(*arguments.class_map) : ClassMap();
-  Labelling labelling(arguments, flags);
+  Labelling labelling(arguments, flags, arguments.output);
   LabelFilesOptions options = labelling.options();
   options.label.probabilities = arguments.probabilities;
   options.label.entropy = arguments.entropy;

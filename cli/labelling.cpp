@@ -39,13 +39,28 @@ void tell_end(const FileReport& report) {
     tell("wrote", printable(report.preview));
 }
 
+void tell_passed_over(const std::vector<std::string>& files) {
+  if (files.empty()) return;
+  constexpr std::size_t shown = 8;
+  std::string names;
+  for (const std::string& file : std::span(files).first(std::min(files.size(), shown))) {
+    names += (names.empty() ? "" : ", ") + printable(file);
+  }
+  tell("note",
+       fmt::format("passing over what is not known as a scan: {}{}; name a file by itself "
+                   "to see why",
+                   names,
+                   files.size() > shown ? fmt::format(" and {} more", files.size() - shown) : ""));
+}
+
 std::int64_t count(const std::vector<FileReport>& reports, Status status) {
   return std::ranges::count(reports, status, &FileReport::status);
 }
 
 }  // namespace
 
-Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
+Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags,
+                     const std::string& output)
     : arguments_(arguments), flags_(flags) {
   // Mistakes that are quick to find come before the model is compiled.
   if (const std::string& file = arguments.scans.front(); arguments.scans.size() == 1 &&
@@ -53,6 +68,11 @@ Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags)
                                                          !Scan::recognises(file)) {
     Scan::read(file, flags.read);  // Throws the reason.
   }
+  for (const auto& file :
+       find_other_files({arguments.scans.begin(), arguments.scans.end()}, output)) {
+    passed_over_.push_back(file);
+  }
+  tell_passed_over(passed_over_);
   if (!arguments.recipe.empty()) recipe_ = Recipe::load(arguments.recipe);
   engine_ = std::async(load_and_tell, arguments.model, flags.engine, !recipe_);
   if (!recipe_) recipe_ = Recipe::default_for(arguments.model);
@@ -83,6 +103,7 @@ void Labelling::print_json(Json::Members results, const std::vector<FileReport>&
     failures.push_back(Json::object({{"input", report.input.string()}, {"error", report.error}}));
   }
   results.insert(results.end(), {{"failed", failures},
+                                 {"passed_over", passed_over_},
                                  {"recipe", recipe().name()},
                                  {"seed", arguments_.seed},
                                  {"device", to_string(engine_.get().device())},

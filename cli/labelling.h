@@ -14,7 +14,8 @@ namespace pointmill::cli {
 /// engine loads on a thread of its own, so the first scan is prepared while a GPU starts.
 class Labelling {
  public:
-  Labelling(const ScanArguments& arguments, const SharedFlags& flags);
+  Labelling(const ScanArguments& arguments, const SharedFlags& flags,
+            const std::string& output = {});
 
   EngineSource engine() const;
   const Recipe& recipe() const { return *recipe_; }
@@ -27,6 +28,7 @@ class Labelling {
  private:
   const ScanArguments& arguments_;
   const SharedFlags& flags_;
+  std::vector<std::string> passed_over_;
   std::shared_future<Engine> engine_;
   std::optional<Recipe> recipe_;
   ProgressBar bar_{"labelling"};

@@ -36,6 +36,8 @@ LIBRARIES = {
     "fmt": None,
     "nlohmann": None,
     "CLI": "cli",
+    "dlpack": "python",
+    "nanobind": "python",
     "hwy": "src/backend/cpu",
     "protozero": "src/onnx",
     "xxhash.h": "src/base",

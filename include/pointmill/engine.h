@@ -3,12 +3,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "pointmill/error.h"
 #include "pointmill/options.h"
+#include "pointmill/tensor.h"
 
 namespace pointmill {
 
@@ -71,6 +73,24 @@ struct Result {
   std::vector<std::string> notes;  ///< Names the clouds that fell back to a wider precision.
 };
 
+/// A batch whose arrays have any type and strides, on the host or the engine's GPU.
+struct TensorBatch {
+  /// [total_points, channels]; or without `offset`, one cloud, or [clouds, points, channels].
+  TensorView points;
+  std::optional<TensorView> offset;
+  std::vector<NamedTensor> inputs;
+};
+
+/// That of the points with the output's channels, or [clouds, channels]. Throws if the shapes of
+/// the points and the offset do not suit the engine.
+Extents output_shape(const Engine& engine, const TensorBatch& batch, std::size_t output = 0);
+
+/// Those of a Result.
+struct Messages {
+  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
+};
+
 /// The workspace for running an engine. Use one for each thread.
 class Context {
  public:
@@ -87,10 +107,20 @@ class Context {
   /// precision runs again in a wider one, with a note; if the precision was forced, that throws.
   Result run(const BatchView& batch);
 
+  /// The same for tensors, in the order of `stream`, which it waits for. Only those that are not
+  /// float32, row-major and on the engine's device are copied. The outputs are float32 with any
+  /// strides, shaped as `output_shape` says or with their rows on one axis. Null `data` skips one.
+  Messages run(const TensorBatch& batch, std::span<const TensorView> outputs,
+               void* stream = nullptr);
+
   /// Starts a batch whose arrays, `offset` included, are in the memory of the engine's device, on
   /// `stream` (a cudaStream_t). A CPU finishes before it returns. An empty span skips that output.
   /// After `reserve` it does not allocate or wait, and a CUDA graph can capture it.
   void enqueue(const BatchView& batch, std::span<const std::span<float>> outputs,
+               void* stream = nullptr);
+
+  /// The same for tensors. The first call of a size allocates room for those that it must copy.
+  void enqueue(const TensorBatch& batch, std::span<const TensorView> outputs,
                void* stream = nullptr);
 
   /// Waits for `stream`, then reports on the calls enqueued since the last check: it throws or

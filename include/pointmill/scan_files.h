@@ -25,6 +25,11 @@ struct ScanFile {
 std::vector<ScanFile> find_scans(const std::vector<std::filesystem::path>& inputs,
                                  const std::filesystem::path& output_folder = {});
 
+/// The files in those folders that it passes over, but for hidden ones.
+std::vector<std::filesystem::path> find_other_files(
+    const std::vector<std::filesystem::path>& inputs,
+    const std::filesystem::path& output_folder = {});
+
 struct FileReport : ScanFile {
   enum class Status {
     not_reached,  ///< The disk was full before its turn.

@@ -202,8 +202,8 @@ ObjectResults ObjectRunner::run_files(const std::vector<ScanFile>& files, const 
   std::map<fs::path, std::vector<ObjectResult>> found;
   const auto write = [&](FileTask& task) {
     const ObjectJob& job = job_of(task);
-    found[task.report.name] = job.results;
     if (use) use(task, job);
+    found[task.report.name] = job.results;
     job.conclude(task.report);
   };
   ObjectResults results = empty_results();

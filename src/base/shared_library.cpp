@@ -1,8 +1,8 @@
 #include "base/shared_library.h"
 
 #include <dlfcn.h>
+#include <link.h>
 
-#include <filesystem>
 #include <utility>
 
 #include "base/fail.h"
@@ -10,14 +10,31 @@
 namespace pointmill {
 namespace {
 
+/// An installation keeps them in a folder of their own, where no other program takes them.
 std::string beside_program(const std::string& name) {
   std::error_code ignored;
-  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
+  const std::filesystem::path installed = own_folder() / "pointmill-formats" / name;
+  return std::filesystem::exists(installed, ignored) ? installed : own_folder() / name;
 }
 
 void* open_library(const std::string& file) { return dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
 }  // namespace
+
+const std::filesystem::path& own_folder() {
+  static const std::filesystem::path folder = [] {
+    Dl_info info{};
+    link_map* module = nullptr;
+    dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&module),
+            RTLD_DL_LINKMAP);
+    // The program itself has no name there.
+    const bool shared = module != nullptr && *module->l_name != '\0';
+    std::error_code ignored;
+    return std::filesystem::canonical(shared ? module->l_name : "/proc/self/exe", ignored)
+        .parent_path();
+  }();
+  return folder;
+}
 
 SharedLibrary::SharedLibrary(const std::vector<std::string>& files, const std::string& missing,
                              std::string oldest)

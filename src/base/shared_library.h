@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -29,10 +30,13 @@ class SharedLibrary {
   void* handle_ = nullptr;
 };
 
-/// Paths for each of `names` in the program's folder, then the names alone for the system to find.
+/// That of the program, or of the shared library that this code is in.
+const std::filesystem::path& own_folder();
+
+/// Paths for each of `names` in that folder, then the names alone for the system to find.
 std::vector<std::string> beside_program_or_installed(const std::vector<std::string>& names);
 
-/// Opens those of `names` that are in the program's folder, where a library that needs them would
+/// Opens those of `names` that are in that folder, where a library that needs them would
 /// not look.
 void open_beside_program(const std::vector<std::string>& names);
 

@@ -7,6 +7,8 @@
 #include <system_error>
 #include <utility>
 
+#include "pointmill/interrupt.h"
+
 namespace pointmill {
 namespace {
 
@@ -71,7 +73,10 @@ void ThreadPool::await(std::condition_variable& signal, const Condition& holds) 
 
 void ThreadPool::run(const Loop& loop) {
   if (loop.count <= 1 || workers_.empty()) {
-    for (std::int64_t index = 0; index < loop.count; ++index) loop.call(loop.task, index, 0);
+    for (std::int64_t index = 0; index < loop.count; ++index) {
+      InterruptScope::check();
+      loop.call(loop.task, index, 0);
+    }
     return;
   }
   loop_ = loop;
@@ -106,6 +111,7 @@ void ThreadPool::serve(int thread) {
 void ThreadPool::drain(int thread) {
   for (std::int64_t index = next_++; index < loop_.count; index = next_++) {
     try {
+      InterruptScope::check();
       loop_.call(loop_.task, index, thread);
     } catch (...) {
       const std::lock_guard lock(mutex_);

@@ -12,6 +12,8 @@ namespace pointmill {
 constexpr std::int64_t max_points = 2'000'000'000;
 constexpr std::int64_t max_clouds = 100'000'000;
 
+class TensorCaller;
+
 struct detail::ContextState {
   explicit ContextState(const Engine& shared_engine);
 
@@ -23,6 +25,8 @@ struct detail::ContextState {
   Engine engine;
   std::unique_ptr<Runner> runner;
   std::unique_ptr<ContextState> fallback;  ///< Made when a cloud first overflows.
+  std::shared_ptr<TensorCaller> tensors;   ///< Made for the first call on tensors.
+  bool unchecked = false;  ///< Whether calls have been enqueued since the last check.
 
  private:
   Call bind_inputs(const BatchView& batch);

@@ -38,6 +38,8 @@ class Walk {
     return scans_;
   }
 
+  std::vector<fs::path> files;  ///< All that were seen, scans or not.
+
  private:
   bool is_output(const fs::path& path) const {
     return avoids_output_ && lies_in(real_path(path), output_);
@@ -52,6 +54,7 @@ class Walk {
       if (entry.path().filename().string().starts_with('.')) continue;
       std::error_code ignored;
       if (entry.is_directory(ignored) && holds_scans(entry)) folders.push_back(entry);
+      if (entry.is_regular_file(ignored)) files.push_back(entry);
     }
     if (error) return scans_.push_back(folder);  // It fails in its turn, and stops no other.
     for (const fs::path& scan : list_scan_files(folder)) {
@@ -80,6 +83,20 @@ void name_by_whole_paths(std::vector<ScanFile>& files) {
 }
 
 }  // namespace
+
+std::vector<fs::path> find_other_files(const std::vector<fs::path>& inputs,
+                                       const fs::path& output_folder) {
+  std::set<fs::path> others;
+  for (const fs::path& input : inputs) {
+    if (!holds_scans(input)) continue;
+    Walk walk(output_folder);
+    const std::vector<fs::path> scans = walk.scans_under(input);
+    for (const fs::path& file : walk.files) {
+      if (!std::ranges::binary_search(scans, file)) others.insert(file);
+    }
+  }
+  return {others.begin(), others.end()};
+}
 
 std::vector<ScanFile> find_scans(const std::vector<fs::path>& inputs,
                                  const fs::path& output_folder) {

@@ -1,5 +1,6 @@
 #include "formats/mesh.h"
 
+#include <cmath>
 #include <limits>
 
 #include "base/fail.h"
@@ -40,6 +41,28 @@ void VertexRows::add(std::span<const double> numbers) {
     std::memcpy(next_, &value, sizeof value);
   }
   if (++table_.size % between_releases == 0) table_.release();
+}
+
+VertexNormals::VertexNormals(std::size_t most, PointTable& table)
+    : table_(table),
+      sums_(reinterpret_cast<std::array<double, 3>*>(
+          table.allocate((most + 1) * sizeof *sums_).data())) {}
+
+void VertexNormals::add(std::int64_t vertex, const std::array<double, 3>& direction) {
+  for (int axis = 0; axis < 3; ++axis) sums_[vertex][axis] += direction[axis];
+}
+
+void VertexNormals::finish() {
+  for (std::int64_t vertex = 0; vertex < table_.size; ++vertex) {
+    auto& [x, y, z] = sums_[vertex];
+    const double length = std::hypot(x, y, z);
+    if (length > 0) sums_[vertex] = {x / length, y / length, z / length};
+    if ((vertex + 1) % between_releases == 0) table_.release();
+  }
+  for (const double* data = sums_->data(); const char* name : {"nx", "ny", "nz"}) {
+    table_.fields.push_back(
+        {name, Scalar::float64, reinterpret_cast<const char*>(data++), sizeof *sums_});
+  }
 }
 
 void release_lines(const TextLines& lines, const PointTable& table) {

@@ -2,6 +2,8 @@
 
 // The vertices of meshes, as scans. Errors do not name the file.
 
+#include <array>
+
 #include "formats/scan_file.h"
 #include "formats/text_lines.h"
 
@@ -31,6 +33,20 @@ class VertexRows {
  private:
   PointTable& table_;
   char* next_;
+};
+
+/// Sums directions at each vertex, and gives their unit vectors as the fields nx, ny and nz.
+class VertexNormals {
+ public:
+  VertexNormals(std::size_t most, PointTable& table);
+
+  void add(std::int64_t vertex, const std::array<double, 3>& direction);
+  /// Once the table has its size and its other fields. A vertex with no direction gets 0.
+  void finish();
+
+ private:
+  PointTable& table_;
+  std::array<double, 3>* sums_;
 };
 
 /// Gives back memory now and then. Call it for each line.

@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "formats/column_names.h"
+#include "formats/text_guess.h"
 
 namespace pointmill {
 namespace {
@@ -113,6 +114,11 @@ void add_scan_array(const NpyHeader& array, std::string_view columns, PointTable
   const std::size_t count = table.fields.size();
   std::vector<std::string> names;
   if (!columns.empty()) names = name_columns(columns, count);
+  if (columns.empty() && (count == 6 || count == 7) && table.size > 0) {
+    guess_array_columns(table);
+    for (const Field& field : table.fields) names.push_back(field.name);
+    if (std::ranges::count(names, "") > 0) names.clear();
+  }
   while (names.size() < count) names.push_back(column_name(names.size(), count));
   for (std::size_t index = 0; index < count; ++index) table.fields[index].name = names[index];
   if (columns.empty() && count > 3) table.notes.push_back(guessed_columns_note(table.fields));

@@ -34,7 +34,7 @@ struct PointTable {
   std::vector<std::shared_ptr<const MappedFile>> files;  ///< The same, for those that are mapped.
   std::vector<std::string> notes;                        ///< What reading it assumed.
   std::shared_ptr<const PcdLayout> pcd;                  ///< The rest of a PCD file.
-  std::shared_ptr<const TextLayout> text;                ///< The columns that are not numbers.
+  std::shared_ptr<const TextLayout> text;                ///< The rest of a table in text.
 
   /// Something that the file has beside the fields. Writing another format warns of its loss.
   struct Extra {

@@ -127,13 +127,18 @@ std::vector<fs::path> list_scan_files(const fs::path& folder) {
 }
 
 PointTable read_scan_file(const fs::path& path, const ReadOptions& options) {
+  return make_scan(path.string(), options, [&] {
+    if (is_array_folder(path)) return read_array_folder(path, options);
+    return read_file(path, [&](const auto& file) { return parse_scan(path, file, options); });
+  });
+}
+
+PointTable make_scan(const std::string& name, const ReadOptions& options,
+                     const std::function<PointTable()>& make) {
   const MemoryLimit::Scope limit({options.memory, options.temporary_folder});
   const ThreadLimit threads(options.threads);
-  PointTable table =
-      is_array_folder(path)
-          ? read_array_folder(path, options)
-          : read_file(path, [&](const auto& file) { return parse_scan(path, file, options); });
-  table.name = path.string();
+  PointTable table = make();
+  table.name = name;
   table.threads = options.threads;
   for (const char* axis : {"x", "y", "z"}) table.require(axis, "every scan needs");
   if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); table.size > most) {

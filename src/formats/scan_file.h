@@ -37,6 +37,9 @@ std::vector<std::filesystem::path> list_scan_files(const std::filesystem::path& 
 
 /// Knows the format by content first, and by name second. The table has the fields x, y and z.
 PointTable read_scan_file(const std::filesystem::path& path, const ReadOptions& options = {});
+/// Calls `make` within the limits of the options, and checks what any scan must have.
+PointTable make_scan(const std::string& name, const ReadOptions& options,
+                     const std::function<PointTable()>& make);
 
 /// Whether the path's extension, in any letter case, names a format that can be written.
 bool can_write_scan(const std::filesystem::path& path);

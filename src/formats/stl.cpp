@@ -1,4 +1,5 @@
 #include <array>
+#include <cmath>
 
 #include "base/fail.h"
 #include "formats/mesh.h"
@@ -35,20 +36,41 @@ class Corners {
   Corners(std::size_t most, PointTable& table)
       : table_(table),
         rows_({"x", "y", "z"}, static_cast<std::int64_t>(most), table),
+        normals_(most, table),
         slots_(1 << 10) {}
 
-  void add(Corner corner) {
-    for (double& value : corner) value += 0.0;  // So -0 is 0.
-    std::uint32_t& slot = find(reinterpret_cast<const char*>(corner.data()));
-    if (slot != 0) return;
-    rows_.add(corner);
-    slot = static_cast<std::uint32_t>(table_.size);
-    if (2 * table_.size < std::ssize(slots_)) return;
-    slots_.assign(2 * slots_.size(), 0);
-    for (std::uint32_t row = 0; row < table_.size; ++row) find(address(row)) = row + 1;
+  /// Many files have zeros for their facets' normals, so the corners' order gives them.
+  void add(const Corner& corner) {
+    facet_[filled_] = corner;
+    vertices_[filled_] = row_of(corner);
+    if (++filled_ < 3) return;
+    filled_ = 0;
+    const auto edge = [&](int end, int axis) {
+      return facet_[end][axis % 3] - facet_[0][axis % 3];
+    };
+    Corner area{};
+    for (int axis = 0; axis < 3; ++axis) {
+      area[axis] = edge(1, axis + 1) * edge(2, axis + 2) - edge(1, axis + 2) * edge(2, axis + 1);
+    }
+    if (!std::isfinite(area[0] + area[1] + area[2])) return;
+    for (const std::int64_t vertex : vertices_) normals_.add(vertex, area);
   }
 
+  void finish() { normals_.finish(); }
+
  private:
+  std::int64_t row_of(Corner corner) {
+    for (double& value : corner) value += 0.0;  // So -0 is 0.
+    std::uint32_t& slot = find(reinterpret_cast<const char*>(corner.data()));
+    if (slot != 0) return slot - 1;
+    rows_.add(corner);
+    slot = static_cast<std::uint32_t>(table_.size);
+    if (2 * table_.size < std::ssize(slots_)) return table_.size - 1;
+    slots_.assign(2 * slots_.size(), 0);
+    for (std::uint32_t row = 0; row < table_.size; ++row) find(address(row)) = row + 1;
+    return table_.size - 1;
+  }
+
   const char* address(std::int64_t row) const { return table_.fields[0].address(row); }
 
   std::uint32_t& find(const char* corner) {
@@ -61,7 +83,11 @@ class Corners {
 
   const PointTable& table_;
   VertexRows rows_;
+  VertexNormals normals_;
   std::vector<std::uint32_t> slots_;  ///< Each is a row plus 1, or 0.
+  std::array<Corner, 3> facet_{};
+  std::array<std::int64_t, 3> vertices_{};
+  int filled_ = 0;
 };
 
 void read_binary(const ScanInput& input, PointTable& table) {
@@ -72,6 +98,7 @@ void read_binary(const ScanInput& input, PointTable& table) {
         &input.bytes[stl_header_size + index * triangle_size]);
     for (const int at : {3, 6, 9}) corners.add({numbers[at], numbers[at + 1], numbers[at + 2]});
   }
+  corners.finish();
 }
 
 void read_ascii(const ScanInput& input, PointTable& table) {
@@ -88,6 +115,7 @@ void read_ascii(const ScanInput& input, PointTable& table) {
   if (keyword == "vertex" || keyword == "facet" || keyword == "outer" || keyword == "endloop") {
     fail("it is cut short inside a facet");
   }
+  corners.finish();
 }
 
 }  // namespace

@@ -111,6 +111,10 @@ bool is_comment(std::string_view line) {
   return std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
 }
 
+bool is_only_a_mark(std::string_view cell) {
+  return cell.find_first_not_of("#/%") == std::string_view::npos;
+}
+
 void split_cells(std::string_view line, char separator, Cells& cells) {
   cells.clear();
   if (separator == ' ') line = trimmed(line);

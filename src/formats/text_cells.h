@@ -19,6 +19,8 @@ using Cells = std::vector<std::string_view>;
 
 std::string_view trimmed(std::string_view text);
 bool is_comment(std::string_view line);
+/// Whether the first cell of a comment has nothing after its `#`, `//` or `%`.
+bool is_only_a_mark(std::string_view cell);
 
 /// Replaces `cells`. They are trimmed, and keep their quotes.
 void split_cells(std::string_view line, char separator, Cells& cells);

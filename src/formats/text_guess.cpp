@@ -21,11 +21,14 @@ bool has_unit_length(const PointTable& table, std::size_t first) {
   return units > 9 * others;
 }
 
+/// As the numbers or times of points do. Among a few rows, only counting by one is no chance.
 bool counts_rows(const Field& field, std::int64_t rows) {
+  bool by_one = is_integer(field.type);
   for (std::int64_t row = 1; row < std::min(rows, looked_at); ++row) {
-    if (field[row] != field[row - 1] + 1) return false;
+    if (!(field[row] > field[row - 1])) return false;
+    by_one = by_one && field[row] == field[row - 1] + 1;
   }
-  return rows >= 3 && is_integer(field.type);
+  return rows >= (by_one ? 3 : 12);
 }
 
 bool may_be_colour(std::span<const ColumnRange> three) {
@@ -47,8 +50,11 @@ class Guesser {
 
   void guess() {
     const std::size_t count = fields_.size();
-    if (count > 3 && counts_rows(fields_[0], table_.size) && !is_integer(fields_[3].type)) {
-      doubt("column 1 may be x, or the point's number", "-,x,y,z");
+    if (count > 3 && counts_rows(fields_[0], table_.size) && !clues_.ranges[3].whole &&
+        !(count >= 6 && has_unit_length(table_, 3))) {
+      std::string example = "-,x,y,z";
+      for (std::size_t column = 4; column < clues_.columns; ++column) example += ",-";
+      doubt("column 1 may be x, or the point's number or time", example);
     }
     name(0, {"x", "y", "z"});
     const bool pts = clues_.counted || clues_.extension == ".pts";
@@ -103,8 +109,11 @@ class Guesser {
   }
 
   [[noreturn]] void doubt(std::string_view cause, std::string_view example) const {
-    fail("it has no header, and from line {} on, {}; name all {} columns with --columns, as in {}",
-         clues_.first_line, cause, fields_.size(), example);
+    fail("{}{}; name all {} columns with --columns, as in {}",
+         clues_.first_line > 0
+             ? fmt::format("it has no header, and from line {} on, ", clues_.first_line)
+             : "its columns have no names, and ",
+         cause, clues_.columns, example);
   }
 
   const ColumnClues& clues_;
@@ -115,5 +124,18 @@ class Guesser {
 }  // namespace
 
 void guess_columns(const ColumnClues& clues, PointTable& table) { Guesser(clues, table).guess(); }
+
+void guess_array_columns(PointTable& table) {
+  ColumnClues clues{.columns = table.fields.size()};
+  for (const Field& field : table.fields) {
+    ColumnRange& range = clues.ranges.emplace_back();
+    for (std::int64_t row = 0; row < table.size; row += table.size / looked_at + 1) {
+      const double value = field[row];
+      if (std::isfinite(value)) range.join({value, value, value == std::floor(value)});
+    }
+    table.release();
+  }
+  guess_columns(clues, table);
+}
 
 }  // namespace pointmill

@@ -60,10 +60,29 @@ void include(ColumnRange& range, double value) {
               : "complete or delete that line");
 }
 
+bool is_marked_row(const TextBody& body, const Cells& cells) {
+  const std::size_t columns = body.columns.size();
+  if (cells.size() < columns || count_filled(cells) > columns || is_only_a_mark(cells[0])) {
+    return false;
+  }
+  std::size_t numbers = 0;
+  for (std::size_t column = 1; column < columns; ++column) {
+    if (body.columns[column].is_text || is_empty(cells[column])) continue;
+    if (!parse_cell(cells[column], body.dialect.point)) return false;
+    ++numbers;
+  }
+  return numbers >= 2;
+}
+
 void parse_any_line(const TextBody& body, std::string_view text, std::int64_t line, Cells& cells,
                     TextPiece& piece) {
-  if (trimmed(text).empty() || is_comment(text) || trimmed(text) == body.header) return;
+  if (trimmed(text).empty() || trimmed(text) == body.header) return;
   split_cells(text, body.dialect.separator, cells);
+  if (is_comment(text)) {
+    if (!is_marked_row(body, cells)) return;
+    ++piece.marked_rows;
+    if (!body.keeps_marked_rows) return;
+  }
   const std::size_t filled = count_filled(cells);
   const std::size_t columns = body.columns.size();
   if (filled == 0) {
@@ -110,7 +129,7 @@ void ColumnRange::join(const ColumnRange& other) {
 void TextPiece::parse(const TextBody& body, std::string_view text, std::int64_t first_line,
                       std::int64_t most_rows) {
   const std::size_t columns = body.columns.size();
-  rows = empty_rows = 0;
+  rows = empty_rows = marked_rows = 0;
   values.resize(std::max(values.size(), (most_rows + 1) * columns));
   large_integers.clear();
   counts.clear();

@@ -27,9 +27,10 @@ struct TextBody {
   std::int64_t first_line = 1;
   TextDialect dialect;
   std::vector<TextColumn> columns;
-  std::string_view header;        ///< It may come again, where files were joined.
-  std::optional<RowCount> count;  ///< More may follow only if there is a first.
-  std::string_view remedy;        ///< For a cell that is no number.
+  std::string_view header;         ///< It may come again, where files were joined.
+  std::optional<RowCount> count;   ///< More may follow only if there is a first.
+  std::string_view remedy;         ///< For a cell that is no number.
+  bool keeps_marked_rows = false;  ///< Whether `#3,1.5,2.5,0.1` is a point, and not a comment.
 };
 
 /// Of a column's finite numbers.
@@ -54,8 +55,9 @@ struct TextPiece {
              std::int64_t most_rows);
 
   std::int64_t rows = 0;
-  std::int64_t empty_rows = 0;  ///< Lines with separators alone. They are not among the rows.
-  std::vector<double> values;   ///< Row by row.
+  std::int64_t empty_rows = 0;   ///< Lines with separators alone. They are not among the rows.
+  std::int64_t marked_rows = 0;  ///< Comments that would be rows, were their first cell text.
+  std::vector<double> values;    ///< Row by row.
   std::vector<LargeInteger> large_integers;
   std::vector<ColumnRange> ranges;
   std::vector<RowCount> counts;

@@ -23,12 +23,12 @@ std::string shown(const SampleLine& line) {
 
 bool has(std::string_view text, char letter) { return text.find(letter) != std::string_view::npos; }
 
-/// Whether the comma in a number could stand between thousands.
-bool may_be_grouped(std::string_view cell) {
+/// Whether the mark in a number could stand between thousands.
+bool may_be_grouped(std::string_view cell, char mark) {
   const std::string text = unquoted(cell);
   const std::size_t start = text.find_first_not_of("+-");
-  const std::size_t comma = text.find(',');
-  return comma + 4 == text.size() && comma > start && comma <= start + 3 && text[start] != '0';
+  const std::size_t at = text.find(mark);
+  return at + 4 == text.size() && at > start && at <= start + 3 && text[start] != '0';
 }
 
 /// As pandas heads columns that have no names.
@@ -110,6 +110,10 @@ class Planner {
                         numbers > 0 && !parse_count(line->cells);
       const bool mostly_numbers = numbers >= 2 && 2 * numbers > line->filled;
       if (!line->comment && (gaps || mostly_numbers || line->is_row())) start = line;
+      if (line->comment && line->filled == width_ && numbers >= 3 &&
+          !is_only_a_mark(line->cells[0]) && (headed || !columns_.empty())) {
+        start = line;
+      }
     }
     const bool numbered = start == lines.begin() && lines.size() > 1 && counts_columns(lines[0]) &&
                           sample_.dialect.separator == ',' && has(lines[1].text, '.');
@@ -254,7 +258,37 @@ class Planner {
           shown(plan.rows[0]), name_them);
     }
     if (!plan.named && (separator == ',' || separator == ' ')) check_split_numbers();
-    if (point == ',') check_thousands();
+    point == ',' ? check_thousands() : check_grouping_points();
+  }
+
+  /// As in 997 and 1.164, which would be a leap by a factor of a thousand.
+  void check_grouping_points() const {
+    for (std::size_t column = 0; column < width_; ++column) {
+      const SampleLine* grouped = nullptr;
+      double largest_bare = 0;
+      double largest_grouped = 0;
+      for (const SampleLine& row : plan.rows) {
+        if (column >= row.cells.size()) continue;
+        const auto number = parse_cell(row.cells[column], '.');
+        if (!number || !std::isfinite(number->value)) continue;
+        const double size = std::abs(number->value);
+        if (!has(row.cells[column], '.')) {
+          largest_bare = std::max(largest_bare, size);
+          continue;
+        }
+        grouped = &row;
+        largest_grouped =
+            may_be_grouped(row.cells[column], '.') ? std::max(largest_grouped, size) : HUGE_VAL;
+      }
+      if (grouped == nullptr || largest_bare < 100 || largest_bare >= 1000 ||
+          largest_grouped >= largest_bare) {
+        continue;
+      }
+      fail(
+          "the point in value {} of {} may be a decimal mark or a thousands separator; save it "
+          "without separators, or with decimals in every number",
+          column + 1, shown(*grouped));
+    }
   }
 
   /// As in "1,234.5", where the separator may also stand between thousands.
@@ -286,7 +320,7 @@ class Planner {
         if (column >= row.cells.size() || !is_number(row.cells[column])) continue;
         if (!has(row.cells[column], ',')) {
           bare = bare || std::isfinite(parse_cell(row.cells[column], '.')->value);
-        } else if (!may_be_grouped(row.cells[column])) {
+        } else if (!may_be_grouped(row.cells[column], ',')) {
           return;
         } else if (grouped == nullptr) {
           grouped = &row;

@@ -14,14 +14,6 @@
 namespace pointmill {
 namespace {
 
-Scalar narrowest_type(std::size_t /*column*/, const ColumnRange& range) {
-  using enum Scalar;
-  for (const Scalar type : {uint8, uint16, int32, int64, uint64}) {
-    if (holds(type, range)) return type;
-  }
-  return float64;
-}
-
 std::string describe(TextDialect dialect) {
   const char separator = dialect.separator;
   return fmt::format("text, separated by {}{}",
@@ -52,6 +44,31 @@ void settle_types(const std::vector<ColumnRange>& ranges, PointTable& table) {
   }
 }
 
+/// A mark before a coordinate takes that point out. Before a name, it may be part of the name.
+std::vector<ColumnRange> read_rows(TextPlan& plan, PointTable& table) {
+  TextBody& body = plan.body;
+  const std::size_t notes = table.notes.size();
+  TextRows rows = read_text_rows(body, narrowest_type, table);
+  if (rows.marked_rows == 0) return rows.ranges;
+  const std::string& first = body.columns[0].name;
+  body.keeps_marked_rows = plan.named && first != "x" && first != "y" && first != "z";
+  if (body.keeps_marked_rows) {
+    body.columns[0].is_text = true;
+    table.notes.resize(notes);
+    rows = read_text_rows(body, narrowest_type, table);
+  }
+  table.notes.push_back(
+      fmt::format("{} of its rows start with #, // or %, and are {}", rows.marked_rows,
+                  body.keeps_marked_rows ? "taken as points, since that column is no coordinate"
+                                         : "left out as comments"));
+  return rows.ranges;
+}
+
+/// Others may be codes or stamps, of which every digit counts.
+bool is_measurement(const std::string& name) {
+  return standard_name(name) == name || name == "intensity" || name == "label";
+}
+
 }  // namespace
 
 bool is_text_scan(std::string_view file) {
@@ -73,12 +90,13 @@ PointTable read_text_scan(const ScanInput& input) {
   const TextBody& body = plan.body;
   PointTable table{.format = describe(body.dialect)};
   table.notes = std::move(plan.notes);
-  const std::vector<ColumnRange> ranges = read_text_rows(body, narrowest_type, table);
+  const std::vector<ColumnRange> ranges = read_rows(plan, table);
 
-  TextLayout layout{body.text, body.dialect.separator};
+  TextLayout layout{body};
   ColumnClues clues{.extension = lower_case(input.path.extension().string()),
                     .counted = body.count.has_value(),
-                    .first_line = body.first_line};
+                    .first_line = body.first_line,
+                    .columns = body.columns.size()};
   std::vector<std::string> names;
   std::vector<std::size_t> places;
   for (std::size_t index = 0; const Field& field : std::exchange(table.fields, {})) {
@@ -98,6 +116,13 @@ PointTable read_text_scan(const ScanInput& input) {
   for (std::size_t index = 0; index < places.size(); ++index) {
     std::string& name = table.fields[index].name;
     if (name.empty()) name = one_word(unnamed_column(places[index]), names);
+    if (is_measurement(name)) continue;
+    layout.spelled.emplace(name, places[index]);
+    const ColumnRange& range = clues.ranges[index];
+    if (range.whole && range.gaps && std::max(-range.min, range.max) > 0x1p53) {
+      table.extras.push_back(
+          {fmt::format("last digits of the column '{}'", name), std::string(text_format)});
+    }
   }
   if (!plan.named) table.notes.push_back(guessed_columns_note(table.fields));
   settle_types(clues.ranges, table);
@@ -106,7 +131,7 @@ PointTable read_text_scan(const ScanInput& input) {
     table.notes.push_back(fmt::format("its column '{}' is text, and not a field", starts.name));
     table.extras.push_back({fmt::format("column '{}'", starts.name), std::string(text_format)});
   }
-  if (!layout.columns.empty()) table.text = std::make_shared<const TextLayout>(std::move(layout));
+  table.text = std::make_shared<const TextLayout>(std::move(layout));
   return table;
 }
 

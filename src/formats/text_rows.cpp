@@ -67,7 +67,7 @@ class RowReader {
   /// False if a column outgrew the type that the first rows gave it. `ranges` are then complete, so
   /// a second call succeeds.
   bool read(const ChooseType& choose_type) {
-    table_.size = empty_rows = 0;
+    table_.size = empty_rows = marked_rows = 0;
     counts.assign(body_.count ? 1 : 0, body_.count.value_or(RowCount()));
     std::vector<Scalar> laid_out;
     bool fits = true;
@@ -97,6 +97,7 @@ class RowReader {
   std::vector<ColumnRange> ranges;
   std::vector<RowCount> counts;
   std::int64_t empty_rows = 0;
+  std::int64_t marked_rows = 0;
 
  private:
   struct Part {
@@ -133,6 +134,7 @@ class RowReader {
     }
     table_.size += piece.rows;
     empty_rows += piece.empty_rows;
+    marked_rows += piece.marked_rows;
   }
 
   void lay_out(const std::vector<Scalar>& types) {
@@ -169,8 +171,15 @@ bool holds(Scalar type, const ColumnRange& range) {
   });
 }
 
-std::vector<ColumnRange> read_text_rows(const TextBody& body, const ChooseType& choose_type,
-                                        PointTable& table) {
+Scalar narrowest_type(std::size_t /*column*/, const ColumnRange& range) {
+  using enum Scalar;
+  for (const Scalar type : {uint8, uint16, int32, int64, uint64}) {
+    if (holds(type, range)) return type;
+  }
+  return float64;
+}
+
+TextRows read_text_rows(const TextBody& body, const ChooseType& choose_type, PointTable& table) {
   RowReader reader(body, table);
   if (!reader.read(choose_type)) reader.read(choose_type);
   const std::vector<RowCount>& counts = reader.counts;
@@ -186,7 +195,7 @@ std::vector<ColumnRange> read_text_rows(const TextBody& body, const ChooseType& 
     table.notes.push_back(
         fmt::format("its {} rows with only empty cells are not points", reader.empty_rows));
   }
-  return reader.ranges;
+  return {reader.ranges, reader.marked_rows};
 }
 
 }  // namespace pointmill

@@ -1,10 +1,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/atomic_file.h"
 #include "formats/field_rows.h"
 #include "formats/text.h"
+#include "formats/text_rows.h"
 
 namespace pointmill {
 namespace {
@@ -22,11 +24,50 @@ std::string as_cell(std::string text, char separator) {
   return quoted + '"';
 }
 
-/// Returns how each field's cells are written.
-std::vector<WriteCell> add_text_columns(const PointTable& table, char separator,
-                                        std::vector<Field>& fields) {
-  std::vector<WriteCell> writers(fields.size());
-  if (!table.text) return writers;
+std::string cell_at(const TextBody& body, Scalar type, const char* start) {
+  const auto place = static_cast<std::size_t>(load_number(type, start));
+  return unquoted(first_cell(body.text.substr(place), body.dialect.separator));
+}
+
+/// With the input's digits, if only its decimal mark has to change.
+void append_spelled(std::string cell, char point, std::string& text) {
+  const double value = parse_cell(cell, point).value_or(TextNumber{NAN}).value;
+  if (cell.empty() || cell.find_first_not_of(std::string("0123456789+-eE") + point) != cell.npos) {
+    return append_digits(Scalar::float64, reinterpret_cast<const char*>(&value), text);
+  }
+  std::ranges::replace(cell, point, '.');
+  text += cell;
+}
+
+/// Reads the input again for the places of those cells, which `places` then keeps.
+void keep_spellings(const ScanOutput& output, PointTable& places, std::vector<Field>& fields,
+                    std::vector<WriteCell>& writers) {
+  const TextLayout& layout = *output.table.text;
+  TextBody body = layout.body;
+  std::vector<std::pair<std::size_t, std::size_t>> kept;
+  for (std::size_t index = 0; index < fields.size(); ++index) {
+    const auto found = layout.spelled.find(fields[index].name);
+    if (found == layout.spelled.end() ||
+        std::ranges::count(output.added, found->first, &Field::name) > 0) {
+      continue;
+    }
+    body.columns[found->second].is_text = true;
+    kept.emplace_back(index, found->second);
+  }
+  if (kept.empty()) return;
+  read_text_rows(body, narrowest_type, places);
+  for (const auto& [index, column] : kept) {
+    Field starts = places.fields[column];
+    starts.name = fields[index].name;
+    fields[index] = output.table.selection ? select_rows(starts, *output.table.selection) : starts;
+    writers[index] = [&layout, type = starts.type](const char* number, std::string& text) {
+      append_spelled(cell_at(layout.body, type, number), layout.body.dialect.point, text);
+    };
+  }
+}
+
+void add_text_columns(const PointTable& table, char separator, std::vector<Field>& fields,
+                      std::vector<WriteCell>& writers) {
   const TextLayout& layout = *table.text;
   for (const auto& [starts, place] : layout.columns) {
     if (std::ranges::count(fields, starts.name, &Field::name) > 0) continue;  // It is replaced.
@@ -35,13 +76,11 @@ std::vector<WriteCell> add_text_columns(const PointTable& table, char separator,
         std::min(separator == ',' ? place : std::max<std::size_t>(place, 3), fields.size()));
     fields.insert(fields.begin() + at,
                   table.selection ? select_rows(starts, *table.selection) : starts);
-    writers.insert(writers.begin() + at, [&layout, type = starts.type, separator](
-                                             const char* number, std::string& text) {
-      const auto start = static_cast<std::size_t>(load_number(type, number));
-      text += as_cell(unquoted(first_cell(layout.body.substr(start), layout.separator)), separator);
-    });
+    writers.insert(writers.begin() + at,
+                   [&layout, type = starts.type, separator](const char* number, std::string& text) {
+                     text += as_cell(cell_at(layout.body, type, number), separator);
+                   });
   }
-  return writers;
 }
 
 /// Tools that read no header expect this order.
@@ -61,7 +100,12 @@ std::vector<std::string> write_text_scan(const ScanOutput& output) {
   std::vector<Field> fields = output.fields();
   if (separator != ',')
     move_to_front(fields, pts ? pts_order : std::vector<std::string>{"x", "y", "z"});
-  const std::vector<WriteCell> writers = add_text_columns(output.table, separator, fields);
+  std::vector<WriteCell> writers(fields.size());
+  PointTable places{.memory = output.table.memory};
+  if (output.table.text) {
+    keep_spellings(output, places, fields, writers);
+    add_text_columns(output.table, separator, fields, writers);
+  }
   std::vector<std::string> warnings;
   if (separator == ' ') warnings = rename_fields(fields, ",;\"#");
 

@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "pointmill/reduction.h"
+
 namespace pointmill {
 
 /// Elementwise functions of one value. `a` and `b` are the operation's `alpha` and `beta`.
@@ -39,9 +41,6 @@ enum class Binary {
   equal,    ///< 1 or 0
   keep,     ///< y != 0 ? x : 0, even where x is not finite
 };
-
-/// NaN in gives NaN out. Nothing in gives 0.
-enum class Reduction { max, min, sum, mean };
 
 std::string_view name_of(Unary function);
 std::string_view name_of(Binary function);

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "formats/point_table.h"
 #include "pointmill/frame.h"
+#include "pointmill/scan.h"
 
 namespace pointmill {
 namespace {
@@ -31,6 +32,22 @@ double parse_unit(std::string_view text) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), metres);
   if (error == std::errc() && end == text.end() && metres >= 1e-9 && metres <= 1e9) return metres;
   fail("'{}' is none of m, cm, mm, ft, us-ft and in, nor a number of metres above 0", text);
+}
+
+std::int64_t parse_bytes(std::string_view text) {
+  double count = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
+  std::string unit = lower_case({end, text.end()});
+  const std::size_t power =
+      unit.empty() ? std::string::npos : std::string_view("kmgt").find(unit[0]);
+  if (error == std::errc() && power != std::string::npos) {
+    unit.erase(0, 1);
+    const double bytes = count * std::pow(unit == "ib" ? 1024 : 1000, power + 1);
+    if ((unit.empty() || unit == "b" || unit == "ib") && bytes >= 1 && bytes <= 1e18) {
+      return static_cast<std::int64_t>(bytes);
+    }
+  }
+  fail("'{}' is not a size such as 500M or 2G", text);
 }
 
 std::string unit_name(double metres) {

@@ -23,6 +23,16 @@ std::vector<Field> colours_of(const PointTable& table) {
   return colours;
 }
 
+bool is_nearly_all_below(std::span<const Field> channels, Points rows, double limit) {
+  std::size_t looked_at = 0;
+  std::size_t bright = 0;
+  for (std::size_t at = 0; at < rows.size(); at += rows.size() / 500 + 1, ++looked_at) {
+    bright +=
+        std::ranges::any_of(channels, [&](const Field& one) { return one[rows[at]] >= limit; });
+  }
+  return bright * 50 < looked_at;
+}
+
 double find_colour_range(std::span<const Field> channels, std::span<const std::uint32_t> rows,
                          Bounds bounds, std::optional<double> stated) {
   if (bounds.min < 0) {

@@ -18,4 +18,7 @@ std::vector<Field> colours_of(const PointTable& table);
 double find_colour_range(std::span<const Field> channels, std::span<const std::uint32_t> rows,
                          Bounds bounds, std::optional<double> stated);
 
+/// Whether 98% of a sample of the rows are.
+bool is_nearly_all_below(std::span<const Field> channels, Points rows, double limit);
+
 }  // namespace pointmill

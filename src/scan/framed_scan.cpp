@@ -119,6 +119,11 @@ void FramedScan::settle_colour(std::span<const Field> colours, const Outline& ou
         fmt::format("its colour reaches only {:.6g} of {}, so the model sees it as black; if white "
                     "is less than that, pass --colour-range",
                     outline.colour.max, white));
+  } else if (is_nearly_all_below(colours, outline.rows, white / 16)) {
+    warnings_.push_back(fmt::format(
+        "nearly all its colour is below {:.6g} of {}, so the model sees it as black; if "
+        "a few points are out of range, remove those, and pass --colour-range",
+        white / 16, white));
   }
 }
 

@@ -118,6 +118,42 @@ def test_meshes_give_their_vertices(model: Path, tmp_path: Path, kind: str) -> N
     assert "faces" in call("label", model, source, "-o", tmp_path / "out.ply", *fill).stderr
 
 
+@pytest.mark.parametrize("kind", ["OBJ", "ASCII STL", "binary STL"])
+def test_meshes_give_their_normals(model: Path, tmp_path: Path, kind: str) -> None:
+    a, b, c = CORNERS[FACES].swapaxes(0, 1)
+    first, second = np.cross(b - a, c - a)
+    expected = np.array([first, first + second, first + second, second])
+    expected /= np.linalg.norm(expected, axis=1, keepdims=True)
+    faces = "f 1//4 2//3 3//2\nf 3//2 2//3 4//1\n"
+    obj = lines("v {} {} {}") + lines("vn {} {} {}", expected[::-1]) + faces
+    content, source = obj if kind == "OBJ" else MESHES[kind], tmp_path / "mesh"
+    source.write_bytes(content.encode() if isinstance(content, str) else content)
+    found = labelled(model, source, "--fill", "colour=128")
+    np.testing.assert_allclose(np.c_[found["nx"], found["ny"], found["nz"]], expected, atol=1e-6)
+
+
+def test_the_normals_of_an_array_are_no_colour(tmp_path: Path) -> None:
+    rows = np.random.default_rng(0).normal(size=(50, 6))
+    rows[:, 3:] /= np.linalg.norm(rows[:, 3:], axis=1, keepdims=True)
+    np.save(tmp_path / "a.npy", rows)
+    fields = report("inspect", tmp_path / "a.npy")["fields"]
+    assert [field["name"] for field in fields] == ["x", "y", "z", "nx", "ny", "nz"]
+
+
+def test_one_wild_colour_gets_a_warning(tmp_path: Path) -> None:
+    points = room(colour="u2")
+    points["red"][7] = 60_000
+    np.save(tmp_path / "a.npy", points)
+    assert "sees it as black" in " ".join(report("inspect", tmp_path / "a.npy")["warnings"])
+
+
+def test_files_that_are_passed_over_are_named(model: Path, scan: Path) -> None:
+    other = scan.with_name("hall.ptx")
+    other.write_text("2\n2\n")
+    found = report("label", model, scan.parent, "-o", scan.parent / "out")
+    assert found["passed_over"] == [str(other)]
+
+
 @pytest.mark.parametrize(
     ("name", "content"),
     [("a.off", b"OFF\n2000000000 0 0\n1 2 3\n"), ("a.stl", binary_stl()[:-1])],

@@ -304,7 +304,9 @@ def test_errors_of_positions_from_any_targets(regressor: Path, jaws: Path) -> No
     lines = ["Z;Name;X;Y", "", *(f'{z};"{k}";{x};{y}' for k, (x, y, z) in named.items())]
     (folder / "excel.csv").write_text("\r\n".join(lines).replace(".", ","), encoding="utf-16")
     words = ["eval", regressor, jaws, "--recipe", "position", "--targets"]
-    for name in ("rows.npy", "flat.npy", "t.json", "t.csv", "excel.csv"):
+    rows = "".join(f"{k},{z},{x},{y}\n" for k, (x, y, z) in named.items())
+    (folder / "units.csv").write_text("name,Z (mm),X (mm),Y (mm)\n" + rows)
+    for name in ("rows.npy", "flat.npy", "t.json", "t.csv", "excel.csv", "units.csv"):
         found = report(*words, folder / name)
         assert [found["mse"], found["mean_distance"]] == pytest.approx(expected, rel=1e-5)
     for wrong, message in ((targets[:3], "4 samples need 12"), (targets.T, "3 numbers each")):

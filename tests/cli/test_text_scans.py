@@ -97,6 +97,8 @@ def test_names(tmp_path: Path, name: str, content: str, fields: str) -> None:
         ("1.5 2 3 0.6 0.8 0\n", 1, "a colour or a normal"),
         ("1.5 2 3 90 80 70 60\n", 1, "the colour may start"),
         ("1 1.5 2.5 3.5\n2 1.5 2.5 3.5\n3 1.5 2.5 3.5\n", 1, "the point's number"),
+        ("".join(f"{9 + row**2}.5 1.5 2.5 3.5\n" for row in range(12)), 1, "number or time"),
+        ("x;y;z;size\n1,5;2;3;997\n1,5;2;3;1.164\n", 3, "thousands"),
         ("1,234\t2\t3\n987\t2\t3\n", 1, "thousands"),
         ("1.5 2 3\n1.5 2 3\n1,234 2 3\n", 3, "thousands"),
         ("1.5 2 3\n\n1.5 2\n1.5 2 3\n", 3, "2 values, not 3"),
@@ -171,3 +173,21 @@ def test_text_columns_stay_text_or_are_said_to_be_lost(model: Path, tmp_path: Pa
     told = call("label", model, scan, "-o", tmp_path / "out.ply").stderr
     assert "lacks the input's column 'name'" in told
     assert "is written as" in told
+
+
+def test_a_mark_before_a_name_keeps_the_point(model: Path, tmp_path: Path) -> None:
+    named = read(model, tmp_path / "a.csv", "id,x,y,z\nA1,1.5,2,3\n#2,2.5,2,3\n%3,3.5,2,3\n")
+    assert named["x"].tolist() == [1.5, 2.5, 3.5]
+    (tmp_path / "b.csv").write_text("x,y,z\n1.5,2,3\n#2.5,2,3\n3.5,2,3\n")
+    found = report("inspect", tmp_path / "b.csv")
+    assert found["points"] == 2
+    assert any("left out as comments" in note for note in found["notes"])
+
+
+def test_codes_and_stamps_keep_their_digits(model: Path, tmp_path: Path) -> None:
+    cells = [["007", "1700000000.123456789"], ["010", "1700000001.100000000"]]
+    rows = "".join(f"1.5,2,{z},{code},{stamp}\n" for z, (code, stamp) in enumerate(cells))
+    (tmp_path / "a.csv").write_text("x,y,z,code,stamp\n" + rows)
+    call("label", model, tmp_path / "a.csv", "-o", tmp_path / "b.csv", "--fill", "colour=128")
+    with (tmp_path / "b.csv").open() as file:
+        assert [[row["code"], row["stamp"]] for row in csv.DictReader(file)] == cells

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backend/cuda/executable.h"
+#include "backend/cuda/gpu_tensors.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/scan_kernels.h"
 #include "pointmill/error.h"
@@ -11,7 +12,7 @@ namespace pointmill::cuda {
 
 CacheEntries cubins_to_carry(std::span<const Program> programs, const Architecture& architecture,
                              const CacheEntries& known) {
-  std::set<std::string> distinct{scan_kernels_source};
+  std::set<std::string> distinct{scan_kernels_source, copy_kernels_source};
   for (const Program& program : programs) {
     try {
       const Generated code = generate(program, architecture);

@@ -11,8 +11,9 @@
 
 namespace pointmill::cuda {
 
-/// The cubins of planned programs and of the scan kernels: from `known`, or else compiled. It needs
-/// no GPU. What cannot be generated or compiled here is left out, since all this is only a cache.
+/// The cubins of planned programs, and of scans and copies: from `known`, or else compiled. It
+/// needs no GPU. What cannot be generated or compiled here is left out, since all this is only a
+/// cache.
 CacheEntries cubins_to_carry(std::span<const Program> programs, const Architecture& architecture,
                              const CacheEntries& known);
 

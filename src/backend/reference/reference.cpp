@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/host_runner.h"
+#include "pointmill/interrupt.h"
 #include "program/evaluate.h"
 
 namespace pointmill::reference {
@@ -21,7 +22,10 @@ class Cloud {
       const float* first = call_.inputs[i] + first_row(input.rows) * input.channels;
       values_[program_.inputs[i]].assign(first, first + row_count(input.rows) * input.channels);
     }
-    for (ValueId value = 0; value < program_.size(); ++value) compute(value);
+    for (ValueId value = 0; value < program_.size(); ++value) {
+      InterruptScope::check();
+      compute(value);
+    }
     for (std::size_t i = 0; i < program_.outputs.size(); ++i) {
       if (call_.outputs[i] == nullptr) continue;
       const ValueId value = program_.outputs[i].value;

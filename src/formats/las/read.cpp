@@ -59,7 +59,8 @@ void add_units(const Layout& layout, PointTable& table) {
   } else if (units.horizontal > 0 && units.vertical > 0 &&
              std::abs(units.vertical / units.horizontal - 1) > 1e-3) {
     table.unlike_axes = fmt::format(
-        "its x and y are in units of {:.4g} m and its z of {:.4g} m; give them one unit first, "
+        "its reference system gives x and y units of {:.4g} m, and z of {:.4g} m; give them one "
+        "unit first, "
         "with PDAL's filters.reprojection for example",
         units.horizontal, units.vertical);
   }

@@ -179,6 +179,10 @@ std::vector<std::string> write(const ScanOutput& output, bool compress) {
   const Layout& source = table.las ? *table.las : nothing;
   Plan plan = table.las ? plan_rewrite(output) : plan_conversion(output);
   if (table.las) warn_of_losses(source, plan.warnings);
+  if (!output.added.empty() && plan.header[25] < 4) {
+    plan.warnings.emplace_back(
+        "before LAS 1.4, PDAL reads the new fields only with --readers.las.use_eb_vlr=true");
+  }
   if (plan.record_size > 65535) fail("its points are too large for LAS; write a .ply file");
 
   AtomicFile file(output.path);

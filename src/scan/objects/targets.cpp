@@ -1,6 +1,9 @@
 #include "scan/objects/targets.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -77,6 +80,35 @@ std::vector<std::size_t> find_columns(const Names& header, const Names& wanted) 
     columns.push_back(found - header.begin());
   }
   return columns;
+}
+
+/// Each name with an axis as one of its words, as in "Z (mm)" or "tip_z", becomes that axis.
+Names reduced_to_axes(Names header) {
+  for (std::string& name : header) {
+    std::string words = ' ' + lower_case(name) + ' ';
+    std::ranges::replace_if(
+        words, [](unsigned char letter) { return std::isalpha(letter) == 0; }, ' ');
+    for (const std::string axis : {"x", "y", "z"}) {
+      if (words.find(' ' + axis + ' ') != std::string::npos) name = axis;
+    }
+  }
+  return header;
+}
+
+/// Columns that are taken in order must not say that they are in another.
+void check_order(const Names& header, const std::vector<std::size_t>& columns,
+                 const Names& wanted) {
+  const Names axes = reduced_to_axes(header);
+  const Names wanted_axes = reduced_to_axes(wanted);
+  for (std::size_t index = 0; index < columns.size() && columns[index] < header.size(); ++index) {
+    const std::string& axis = axes[columns[index]];
+    const std::vector<std::size_t> own = find_columns(wanted, {header[columns[index]]});
+    const bool other_axis =
+        axis.size() == 1 && axis != wanted_axes[index] && std::ranges::count(wanted_axes, axis) > 0;
+    if (!other_axis && (own.empty() || own[0] == index)) continue;
+    fail("its column '{}' stands where '{}' is expected; head the columns name,{}",
+         as_utf8(header[columns[index]]), wanted[index], fmt::join(wanted, ","));
+  }
 }
 
 }  // namespace
@@ -180,6 +212,10 @@ void Targets::read_table(std::string_view text) {
                    : std::vector<Names>{value_columns(outputs_), Names{"x", "y", "z"}}) {
     if (columns.empty() && wanted.size() == width_) columns = find_columns(header, wanted);
   }
+  if (columns.empty() && !classifies_ && width_ == 3) {
+    const Names axes = reduced_to_axes(header);
+    if (std::ranges::count(axes, "x") == 1) columns = find_columns(axes, {"x", "y", "z"});
+  }
   const bool are_named = !columns.empty();
   const std::vector<std::size_t> named = find_columns(header, {"name"});
   std::size_t name_column = named.empty() ? 0 : named[0];
@@ -187,6 +223,7 @@ void Targets::read_table(std::string_view text) {
   for (std::size_t column = 0; columns.size() < width_; ++column) {
     if (column != name_column) columns.push_back(column);
   }
+  if (!are_named && !classifies_) check_order(header, columns, value_columns(outputs_));
   const std::size_t least = std::max(name_column, std::ranges::max(columns)) + 1;
   for (const Record& record : records) {
     const Names cells = cells_of(record, separator);

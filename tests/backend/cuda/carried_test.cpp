@@ -9,6 +9,7 @@
 
 #include "backend/cuda/carried.h"
 #include "backend/cuda/generate/generate.h"
+#include "backend/cuda/gpu_tensors.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/scan_kernels.h"
 #include "base/fail.h"
@@ -68,7 +69,7 @@ TEST(CarriedKernels, ServeTheLoadedProgramItsFallbacksAndScans) {
   EXPECT_EQ(programs_that_may_run({labeller(), true}, first_gpu).size(), 1);
   // Each source stands for its cubin, so anything that is compiled shows.
   CacheEntries known{{"stale.cubin", "of another release"}};
-  std::vector<std::string> all{scan_kernels_source};
+  std::vector<std::string> all{scan_kernels_source, copy_kernels_source};
   for (const Program& program : programs)
     std::ranges::copy(sources_of(program), std::back_inserter(all));
   for (const std::string& source : all) known[carried_name(source, h100)] = source;
@@ -80,7 +81,7 @@ TEST(CarriedKernels, ServeTheLoadedProgramItsFallbacksAndScans) {
   Program program = loaded.program;
   for (int step = 0; step < 3; ++step, program = fallback_program(program, first_gpu)) {
     std::vector<std::string> sources = sources_of(with_precision(program, Precision::fp16));
-    sources.emplace_back(scan_kernels_source);
+    sources.insert(sources.end(), {scan_kernels_source, copy_kernels_source});
     EXPECT_TRUE(load_cubins(sources, h100, loaded.cache, [](std::size_t, const std::string&) {}) ==
                 sources);
   }

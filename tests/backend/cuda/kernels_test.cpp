@@ -7,6 +7,7 @@
 #include "backend/cuda/generate/formats.h"
 #include "backend/cuda/generate/generate.h"
 #include "backend/cuda/gpu_probe.h"
+#include "backend/cuda/gpu_tensors.h"
 #include "backend/cuda/runtime/cache.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/scan_kernels.h"
@@ -185,6 +186,19 @@ TEST_F(Kernels, ScanAndCastKernelsHaveNoSpillsOnAnyCard) {
     const Compiled compiled = compile_source(conversion_source(card) + scan_kernels_source, card);
     EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
     EXPECT_THAT(compiled.log, Not(testing::ContainsRegex("[1-9][0-9]* bytes spill")));
+  }
+}
+
+TEST_F(Kernels, CopiesAndSegmentsHaveNoSpills) {
+  for (const std::string& source :
+       {std::string(copy_kernels_source), segment_kernel_source(Scalar::float32, Combining::sum, 4),
+        segment_kernel_source(Scalar::float64, Combining::max, 2),
+        segment_kernel_source(Scalar::int64, Combining::min, 1)}) {
+    for (const Architecture& card : {hopper, Architecture{80, 0, false}}) {
+      const Compiled compiled = compile_source(source, card);
+      EXPECT_THAT(compiled.log, HasSubstr(" 0 bytes spill stores"));
+      EXPECT_THAT(compiled.log, Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << source;
+    }
   }
 }
 

@@ -24,7 +24,8 @@ constexpr auto headers = std::to_array<Header>({
 struct Nvrtc {
   Library library{toolkit_files("libnvrtc.so", "POINTMILL_NVRTC"),
                   "CUDA's run-time compiler (libnvrtc.so.12 or 13, no newer than the driver) was "
-                  "not found; install it, or give its path in POINTMILL_NVRTC"};
+                  "not found; install it, as pip does for 'pointmill[cuda]', or give its path in "
+                  "POINTMILL_NVRTC"};
 
   int (*version)(int*, int*) = library["nvrtcVersion"];
   int (*create)(Handle*, const char*, const char*, int, const char* const*,

@@ -27,6 +27,14 @@ struct LaunchConfig {
   unsigned attribute_count;
 };
 
+struct PoolProperties {
+  int allocation;
+  int handles;
+  int location;
+  int device;
+  alignas(8) std::array<char, 72> others;
+};
+
 /// Each function returns a CUresult, for `check`. Device addresses are plain pointers.
 struct Driver {
   Library library{
@@ -46,6 +54,10 @@ struct Driver {
 
   int (*allocate)(Handle*, std::size_t) = library["cuMemAlloc_v2"];
   int (*free)(Handle) = library["cuMemFree_v2"];
+  int (*create_pool)(Handle*, const PoolProperties*) = library["cuMemPoolCreate"];
+  int (*set_pool_attribute)(Handle, int, void*) = library["cuMemPoolSetAttribute"];
+  int (*borrow)(Handle*, std::size_t, Handle, Handle) = library["cuMemAllocFromPoolAsync"];
+  int (*give_back)(Handle, Handle) = library["cuMemFreeAsync"];
   int (*memory_info)(std::size_t*, std::size_t*) = library["cuMemGetInfo_v2"];
   int (*copy)(void*, const void*, std::size_t, Handle) = library["cuMemcpyAsync"];
   int (*fill)(void*, unsigned char, std::size_t, Handle) = library["cuMemsetD8Async"];

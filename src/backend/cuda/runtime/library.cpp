@@ -22,6 +22,10 @@ std::vector<std::string> toolkit_files(const char* stem, const char* variable) {
   for (int major = std::max(version / 1000, 12); major >= 12; --major) {
     const std::string name = fmt::format("{}.{}", stem, major);
     files.push_back(name);
+    // NVIDIA's Python packages, beside ours.
+    const std::filesystem::path packages = own_folder().parent_path() / "nvidia";
+    files.push_back(packages / fmt::format("cu{}", major) / "lib" / name);
+    files.push_back(packages / "cuda_nvrtc" / "lib" / name);
     files.push_back(fmt::format("{}/lib64/{}", toolkit ? toolkit : "/usr/local/cuda", name));
   }
   return files;

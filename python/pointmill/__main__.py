@@ -1,0 +1,3 @@
+from _pointmill_command import main
+
+main()
