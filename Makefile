@@ -1,6 +1,8 @@
 # make        builds build/pointmill
 # make demo   labels an example room
+# make python builds the Python package in build/site
 # make test   runs the C++ and Python tests; PRESET=sanitize does so under sanitizers
+# make frameworks  installs PyTorch, JAX and Ray for those tests that skip without them
 # make gpu    runs the GPU tests, compute-sanitizer and a short benchmark, on a GPU host
 # make lint   checks format, includes and types, and runs clang-tidy
 PRESET ?= release
@@ -12,13 +14,14 @@ BUILD := $(if $(filter sanitize,$(PRESET)),build-sanitize,build)
 VENV := .deps/venv
 # CMake writes this file last, and repeats the configuration itself when its inputs change.
 CONFIGURED := $(BUILD)/compile_commands.json
+WITH_PYTHON := $(BUILD)/python/cmake_install.cmake
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test gpu lint clean
+.PHONY: all demo python frameworks test gpu lint clean
 .NOTPARALLEL:
 
 all: $(CONFIGURED)
-	$(COMPILE) --target pointmill_cli pointmill_formats
+	$(COMPILE) --target pointmill_cli pointmill_installed
 
 demo: $(CONFIGURED)
 	$(COMPILE) --target pointmill_cli pointmill_formats example_room bench_read
@@ -26,16 +29,23 @@ demo: $(CONFIGURED)
 	$(BUILD)/pointmill label examples/pointnet_s3dis $(BUILD)/room.ply -o $(BUILD)/room_labelled.ply
 	@echo "The labelled room is $(BUILD)/room_labelled.ply"
 
-test: $(CONFIGURED) $(VENV)/ready
+python: $(WITH_PYTHON)
+	$(COMPILE) --target _native bench_calls
+	cmake --install $(BUILD) --component python --prefix $(BUILD)/site >/dev/null
+
+frameworks: $(VENV)/ready
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) -r tools/requirements-frameworks.txt
+
+test: python
 	$(COMPILE)
 	$(BUILD)/pointmill_tests --gtest_brief=1
-	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest --numprocesses $(JOBS)
+	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest --numprocesses $(JOBS) --dist loadgroup
 
-gpu: $(CONFIGURED)
+gpu: python
 	$(COMPILE)
 	tools/gpu_suite $(BUILD)
 
-lint: $(CONFIGURED) $(VENV)/ready
+lint: $(WITH_PYTHON)
 	tools/lint
 
 clean:
@@ -43,6 +53,9 @@ clean:
 
 $(CONFIGURED):
 	cmake --preset $(PRESET)
+
+$(WITH_PYTHON): | $(CONFIGURED) $(VENV)/ready
+	cmake $(BUILD) -DPOINTMILL_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(VENV))/bin/python
 
 $(VENV)/ready: tools/requirements.txt
 	$(PYTHON) -m venv --clear $(VENV)

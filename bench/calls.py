@@ -115,6 +115,8 @@ def reducers(programs: Path, device: str) -> Iterator[Contender]:
             theirs = partial(torch.segment_reduce, reduce=kind, offsets=indptr, unsafe=True)
             exact = partial(lambda reduce: reduce(values.double()), theirs)
             case = f"{kind} of {count:,} segments"
-            yield contender(
-                case, cases.POINTMILL, count, exact, partial(batch.reduce, values, kind)
-            )
+            reduce = partial(batch.reduce, values, kind)
+            out = values.new_empty(count, CHANNELS)
+            yield contender(case, cases.POINTMILL, count, exact, partial(reduce, out=out))
+            if kind == "mean":
+                yield contender(f"{case}, into a new array", cases.POINTMILL, count, exact, reduce)

@@ -126,7 +126,13 @@ std::vector<std::int64_t> Arrays::integers(nb::handle array, const char* name) {
 
 TensorView Arrays::allocate(const TensorView& source, const Extents& shape, NumberType type) {
   static const nb::handle empty = package_member("_arrays", "empty").release();
+  static const nb::handle new_empty = PyUnicode_InternFromString("new_empty");
   const nb::handle like = array_behind(source);
+  // What `empty` does for PyTorch, in less time.
+  if (like.is_valid() && source.type == type && exchange_api_of(like) != nullptr) {
+    const nb::object method = nb::getattr(like, new_empty, nb::none());
+    if (!method.is_none()) return view(method(to_python(shape)));
+  }
   const nb::object room =
       like.is_valid() ? empty(like, to_python(shape), to_python(type)) : nb::none();
   if (!room.is_none()) return view(room);

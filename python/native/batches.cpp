@@ -64,11 +64,23 @@ nb::tuple filled(Batch batch, nb::handle names, const nb::dict& per_point,
   return with_fields(batch, per_point | per_sample);
 }
 
-template <typename Work>
-nb::object compute(nb::handle values, const Work& work) {
+nb::object pad_values(const Batch& batch, nb::handle values, double fill) {
   Arrays arrays;
   const TensorView given = arrays.view(values);
-  const TensorView result = without_gil([&] { return work(given, arrays.options()); });
+  const TensorView result =
+      without_gil([&] { return batch.padded(given, fill, arrays.options()); });
+  arrays.settle();
+  return to_array(result, values);
+}
+
+nb::object reduce_values(const Batch& batch, nb::handle values, int reduction, nb::handle out) {
+  Arrays arrays;
+  const TensorView given = arrays.view(values);
+  TensorOptions options = arrays.options();
+  if (!out.is_none())
+    options.allocate = [room = arrays.view(out)](auto&&... /*wanted*/) { return room; };
+  const TensorView result =
+      without_gil([&] { return batch.reduce(given, static_cast<Reduction>(reduction), options); });
   arrays.settle();
   return to_array(result, values);
 }
@@ -143,18 +155,8 @@ void bind_batches(nb::module_& module) {
            [](const Batch& batch, double probability, nb::handle seed) {
              return batch.mix(probability, value_from<std::uint64_t>(seed));
            })
-      .def("padded",
-           [](const Batch& batch, nb::handle values, double fill) {
-             return compute(values, [&](const TensorView& given, const TensorOptions& options) {
-               return batch.padded(given, fill, options);
-             });
-           })
-      .def("reduce",
-           [](const Batch& batch, nb::handle values, int reduction) {
-             return compute(values, [&](const TensorView& given, const TensorOptions& options) {
-               return batch.reduce(given, static_cast<Reduction>(reduction), options);
-             });
-           })
+      .def("padded", pad_values)
+      .def("reduce", reduce_values, any, nb::arg(), any)
       .def("split", split_results, any, any)
       .def("grid_sample", sample_grid, nb::arg(), nb::arg(), any, any);
 }

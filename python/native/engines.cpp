@@ -1,6 +1,4 @@
-#include <unistd.h>
-
-#include <numeric>
+#include <pthread.h>
 
 #include "arrays.h"
 #include "keywords.h"
@@ -9,6 +7,9 @@
 
 namespace pointmill::python {
 namespace {
+
+/// Counted, since asking for the process's number is a system call.
+int forks = 0;
 
 TensorBatch view_batch(Arrays& arrays, nb::handle points, nb::handle offset, nb::handle inputs) {
   TensorBatch batch{arrays.view(points)};
@@ -32,11 +33,10 @@ struct TensorCall {
     }
   }
 
-  nb::list results(nb::handle points) const {
+  nb::list results(nb::handle points, std::size_t count) const {
     nb::list made;
-    for (const TensorView& output : outputs) {
-      if (output.owner) made.append(to_array(output, points));
-    }
+    for (std::size_t index = 0; index < count; ++index)
+      made.append(to_array(outputs[index], points));
     return made;
   }
 
@@ -57,7 +57,7 @@ class OwnedContext {
     if (!is_ours()) std::ignore = context_.release();
   }
 
-  bool is_ours() const { return process_ == getpid(); }
+  bool is_ours() const { return generation_ == forks; }
 
   template <typename Work>
   auto use(const Work& work) {
@@ -81,7 +81,7 @@ class OwnedContext {
       stream_ = stream;
     });
     call.arrays.settle();
-    return call.results(points);
+    return call.results(points, count);
   }
 
   void check(nb::handle like) {
@@ -97,7 +97,7 @@ class OwnedContext {
  private:
   Engine engine_;
   std::unique_ptr<Context> context_;
-  pid_t process_ = getpid();
+  int generation_ = forks;
   bool busy_ = false;
   std::optional<void*> stream_;
 };
@@ -118,7 +118,7 @@ class Runner {
     idle_->push_back(std::move(owned));
     warn(messages.warnings);
     note(messages.notes);
-    return call.results(points);
+    return call.results(points, count);
   }
 
  private:
@@ -171,6 +171,7 @@ nb::object time_engine(const Engine& engine, nb::handle points, nb::handle offse
 }  // namespace
 
 void bind_engines(nb::module_& module) {
+  pthread_atfork(nullptr, nullptr, [] { ++forks; });
   const auto any = nb::arg().none();
   nb::class_<Engine>(module, "Engine")
       .def_static("load", load_engine)

@@ -1,6 +1,5 @@
 """What DLPack leaves to each framework. None is imported here unless its arrays are given."""
 
-import functools
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -27,14 +26,13 @@ class Loan(NamedTuple):
     ordered: bool = True  # Whether the framework itself works on that stream.
 
 
-@functools.cache
-def _framework(kind: type) -> str:
-    names = {base.__module__.partition(".")[0] for base in kind.__mro__}
+def _framework(array: object) -> str:
+    names = {base.__module__.partition(".")[0] for base in type(array).__mro__}
     return next((name for name in ("torch", "cupy", "numpy") if name in names), "")
 
 
 def _current_stream(array: Array) -> int | None:
-    match _framework(type(array)):
+    match _framework(array):
         case "torch":
             return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
         case "cupy":
@@ -62,7 +60,7 @@ def _lend_numpy(given: Array) -> Loan:
 
 def lend(array: Array, stream: int | None) -> Loan:
     """Has the array ready on the stream. Without one, it takes the framework's own."""
-    framework = _framework(type(array))
+    framework = _framework(array)
     if framework == "numpy" or not hasattr(array, "__dlpack__"):
         return _lend_numpy(array)
     source = array.detach() if framework == "torch" else array
@@ -77,7 +75,7 @@ def lend(array: Array, stream: int | None) -> Loan:
 
 def empty(like: Array, shape: Sequence[int], type_name: str) -> Array | None:
     """Room from the framework's own allocator, if its arrays may be written."""
-    framework = _framework(type(like))
+    framework = _framework(like)
     if framework == "torch":
         return like.new_empty(shape, dtype=getattr(sys.modules["torch"], type_name))
     if framework == "cupy":
@@ -88,7 +86,7 @@ def empty(like: Array, shape: Sequence[int], type_name: str) -> Array | None:
 
 def adopt(buffer: Array, like: Array | None) -> Array:
     """Memory of the library's as an array like another, with no copy."""
-    if _framework(type(like)) != "numpy" and hasattr(like, "__array_namespace__"):
+    if _framework(like) != "numpy" and hasattr(like, "__array_namespace__"):
         return like.__array_namespace__().from_dlpack(buffer)  # type: ignore[union-attr]
     return np.asarray(buffer) if buffer.__dlpack_device__()[0] in _HOST_DEVICES else buffer
 

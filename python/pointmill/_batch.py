@@ -224,11 +224,17 @@ class Batch:
         """From an array or field of [points, ...] to [segments, the most points of one, ...]."""
         return self._native.padded(self._values(values), fill)
 
-    def reduce(self, values: Array | str, reduction: Literal["sum", "mean", "min", "max"]) -> Array:
+    def reduce(
+        self,
+        values: Array | str,
+        reduction: Literal["sum", "mean", "min", "max"],
+        *,
+        out: Array | None = None,
+    ) -> Array:
         """From an array or field of [points, ...] to [segments, ...]. An empty segment gives 0."""
         if reduction not in _REDUCTIONS:
             raise Error(f"{reduction!r} is none of {', '.join(_REDUCTIONS)}")
-        return self._native.reduce(self._values(values), _REDUCTIONS.index(reduction))
+        return self._native.reduce(self._values(values), _REDUCTIONS.index(reduction), out)
 
     def split(self, results: Array | str, *, per_point: bool | None = None) -> dict[Any, Array]:
         """Each sample's rows or row, by its name, or else by its number.

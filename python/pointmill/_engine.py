@@ -73,7 +73,7 @@ class Engine:
 
         `points` is [points, channels], with each cloud's end in `offset`, each point's cloud in
         `batch`, or neither for one cloud; [clouds, points, channels]; a list of clouds; a `Batch`;
-        or Pointcept's collated dict. `inputs` has the model's other inputs. It waits for the result.
+        or Pointcept's collated dict. `inputs` has the model's other inputs. The call waits.
         """
         if batch is None and not isinstance(points, _COLLECTIONS):
             return self._runner.run(points, offset, inputs, out, 1)[0]
@@ -191,7 +191,7 @@ class Engine:
         """Gives every point of a scan a class. It takes a `Scan`, or what makes one."""
         chosen = self._recipe(recipe)
         if chosen.is_for_objects:
-            raise Error(f"the recipe {chosen.name!r} is for whole objects; use label_objects")
+            raise Error(f"the recipe {chosen.name!r} is for whole objects; use label_object")
         native, prediction, details = _native.label(
             self._native, chosen._native, as_scan(scan)._native, self._threads, options
         )
@@ -237,13 +237,13 @@ class Engine:
         if chosen.is_for_objects:
             raise Error(f"the recipe {chosen.name!r} is for whole objects; use evaluate_objects")
         _files.note_other_files(paths)
-        metrics: Metrics | None
-        metrics, reports = _native.evaluate_files(
+        found, reports = _native.evaluate_files(
             self._native, chosen._native, paths, truth, self._file_options(chosen, options)
         )
-        if metrics is None:
+        if found is None:
             raise Error(reports[0].error if reports else "the shard has no scans")
         _files.tell(reports)
+        metrics: Metrics = found
         return metrics
 
     def label_object(

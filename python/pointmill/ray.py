@@ -183,10 +183,7 @@ def _run_shards(
         fn_constructor_args=([ray.put(job)],),
         batch_size=1,
         compute=ray.data.ActorPoolStrategy(
-            min_size=1,
-            initial_size=min(workers, len(rows)),
-            max_size=min(workers, len(rows)),
-            max_tasks_in_flight_per_actor=1,
+            size=min(workers, len(rows)), max_tasks_in_flight_per_actor=1
         ),
         num_cpus=cores,
         num_gpus=job.engine.num_gpus,
@@ -233,9 +230,10 @@ def label(
     Every node must see the scans and the folder under the same paths. The work of a worker that
     dies is tried `retries` more times. A file that fails gets a warning, and stops no other.
     """
-    if "shard" in options:
-        raise TypeError("Ray divides the files itself; leave out shard")
-    if min(workers or 1, cores or 1, retries + 1) < 1 or 0 in (workers, cores):
+    known = FileKeywords.__annotations__.keys() - {"shard"}
+    if unknown := options.keys() - known:
+        raise TypeError(f"there is no keyword {min(unknown)!r} here; there are {sorted(known)}")
+    if any(count is not None and count < 1 for count in (workers, cores, retries + 1)):
         raise Error("workers and cores take 1 or more, and retries 0 or more")
     paths = [os.path.abspath(path) for path in _files.as_list(scans)]
     folder = os.path.abspath(folder)

@@ -66,20 +66,6 @@ void for_each_array(const TensorBatch& batch, std::span<const TensorView> output
   }
 }
 
-/// Rows with gaps may lie between each other, as the fields of records do.
-bool collide(const TensorView& one, const TensorView& other) {
-  const auto start = [](const TensorView& each) {
-    return reinterpret_cast<std::uintptr_t>(each.data);
-  };
-  const auto holds = [&](const TensorView& outer, const TensorView& inner) {
-    const std::uintptr_t bytes =
-        (is_packed(outer) ? count_of(outer.shape) : 1) * size_of(outer.type);
-    return start(inner) - start(outer) < bytes;
-  };
-  return count_of(one.shape) > 0 && count_of(other.shape) > 0 &&
-         (holds(one, other) || holds(other, one));
-}
-
 std::span<float> floats_in(const TensorView& packed) {
   return {static_cast<float*>(packed.data),
           packed.data != nullptr ? static_cast<std::size_t>(count_of(packed.shape)) : 0};

@@ -109,6 +109,19 @@ bool is_packed(const TensorView& tensor) {
   return is_aligned(tensor);
 }
 
+bool collide(const TensorView& one, const TensorView& other) {
+  const auto start = [](const TensorView& each) {
+    return reinterpret_cast<std::uintptr_t>(each.data);
+  };
+  const auto holds = [&](const TensorView& outer, const TensorView& inner) {
+    const std::uintptr_t bytes =
+        (is_packed(outer) ? count_of(outer.shape) : 1) * size_of(outer.type);
+    return start(inner) - start(outer) < bytes;
+  };
+  return count_of(one.shape) > 0 && count_of(other.shape) > 0 &&
+         (holds(one, other) || holds(other, one));
+}
+
 TensorView slice_rows(const TensorView& tensor, std::int64_t first, std::int64_t count) {
   TensorView part = tensor;
   part.strides = strides_of(tensor);
@@ -143,9 +156,10 @@ TensorView TensorQueue::result(const TensorView& source, const Extents& shape,
     check_tensor(given, "the allocated result");
     if (given.shape != shape || given.type != type || (bytes > 0 && !is_packed(given)) ||
         given.read_only || !same_place(given.device, source.device)) {
-      fail("the allocated result must be {} {}, row-major, writable and on {}", to_string(type),
+      fail("the room for the result must be {} {}, row-major, writable and on {}", to_string(type),
            shape_text(shape), place_name(source.device));
     }
+    if (collide(given, source)) fail("the result overlaps its source; give it room of its own");
     return given;
   }
   return allocate(source.device, shape, type);

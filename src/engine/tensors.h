@@ -31,6 +31,8 @@ Extents strides_of(const TensorView& tensor);
 /// Whether it is row-major with no gaps, and aligned.
 bool is_packed(const TensorView& tensor);
 
+/// Whether they plainly share memory. Rows with gaps may lie between each other, as fields do.
+bool collide(const TensorView& one, const TensorView& other);
 /// Some of its first axis.
 TensorView slice_rows(const TensorView& tensor, std::int64_t first, std::int64_t count);
 /// One place on its first axis, without that axis.

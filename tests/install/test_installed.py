@@ -7,11 +7,11 @@ import subprocess
 import laspy
 import numpy as np
 import pytest
-from support import PROGRAM, ROOT, predict, scores_of
+from support import PROGRAM, ROOT, SANITIZED, predict, scores_of
 
 EXAMPLES = ROOT / "examples/embed"
 pytestmark = pytest.mark.skipif(
-    PROGRAM.parent.name == "build-sanitize",
+    SANITIZED,
     reason="a plain program cannot link with a sanitized library",
 )
 

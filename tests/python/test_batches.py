@@ -133,6 +133,15 @@ def test_reductions_against_torch(reduction):
     torch.testing.assert_close(batch.reduce(values, reduction), expected)
 
 
+def test_a_reduction_into_given_room():
+    batch, values, out = Batch.from_counts([1, 2]), np.float32([1, 2, 3]), np.zeros(2, np.float32)
+    assert batch.reduce(values, "sum", out=out) is out
+    assert out.tolist() == [1, 5]
+    for wrong, message in (np.zeros(2), "float32"), (values[:2], "overlaps"):
+        with pytest.raises(pointmill.Error, match=message):
+            batch.reduce(values, "sum", out=wrong)
+
+
 def voxel_keys(cells):
     """FNV-1a over whole coordinates, as Pointcept has it."""
     keys = np.full(len(cells), 14695981039346656037, np.uint64)

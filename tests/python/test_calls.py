@@ -218,7 +218,8 @@ def test_other_threads_run_and_ctrl_c_cancels(work):
     # The other thread needs the GIL to send the signal, and a call that ends has no time to see it.
     code = f"""
 import os, signal, sys, threading, numpy as np, pointmill
-engine = pointmill.load(sys.argv[1], device="reference" if "bench" in {work!r} else "cpu", threads=1)
+device = "reference" if "bench" in {work!r} else "cpu"
+engine = pointmill.load(sys.argv[1], device=device, threads=1)
 before = engine(np.ones((5, 9)))
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 threading.Timer(15, os._exit, (3,)).start()

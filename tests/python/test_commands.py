@@ -6,10 +6,10 @@ import shutil
 import subprocess
 import sys
 
-import laspy
 import ml_dtypes
 import numpy as np
 import pytest
+from frameworks import need
 from support import WEIGHTS, call, labelled, predict, report, room, save_model, save_ply
 
 import pointmill
@@ -29,6 +29,7 @@ def data(tmp_path):
 
 
 def test_labels_are_the_commands(model, engine, scan, tmp_path):
+    laspy = need("laspy")
     labels = engine.label(pointmill.read(scan), seed=3, probabilities=True, entropy=True)
     expected = labelled(model, scan, "--seed", 3, "--entropy")
     assert np.array_equal(labels, expected["prediction"])

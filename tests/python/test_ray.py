@@ -35,6 +35,7 @@ def ray():
     cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     cluster.add_node(**node)
     ray.init(address=cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
+    ray.data.DataContext.get_current().wait_for_min_actors_s = 200  # So that both nodes work.
     yield ray
     ray.shutdown()
     cluster.shutdown()
@@ -100,10 +101,12 @@ def test_whole_objects(ray, regressor, tmp_path):
         pointmill.ray.label(regressor, scans, tmp_path / "ours", unit="mm")
 
 
-@pytest.mark.parametrize("sizes", [[5, 9, 2, 30], [8, 8, 8]])
-def test_map_batches(ray, model, sizes):
+def test_map_batches(ray, model):
+    sizes = [8, 8, 8, 5, 9, 30]
     clouds = [np.random.default_rng(size).normal(size=(size, 9)) for size in sizes]
-    rows = ray.data.from_items([{"points": cloud, "id": id} for id, cloud in enumerate(clouds)])
+    rows = ray.data.from_items(
+        [{"points": cloud, "id": id} for id, cloud in enumerate(clouds)], override_num_blocks=2
+    )
     scored = rows.map_batches(
         pointmill.ray.Predictor,
         fn_constructor_args=(pointmill.ray.SharedEngine(model),),
@@ -113,3 +116,9 @@ def test_map_batches(ray, model, sizes):
     assert len(scored) == len(clouds)
     for row in scored:
         np.testing.assert_allclose(row["scores"], scores_of(clouds[row["id"]]), atol=1e-5)
+
+
+def test_the_docs(ray, run_page):
+    names = run_page("docs/clusters.md")
+    assert [report.status for report in names["reports"]] == ["done", "done"]
+    assert sorted(row["scores"].shape for row in names["rows"]) == [(900, 13), (4096, 13)]
