@@ -92,7 +92,8 @@ def test_pointmill_meets_onnx_runtime(tmp_path: Path) -> None:
     assert min(entry.host_bytes for entry in entries[:3]) > 2**20
 
 
-@pytest.mark.parametrize("part", sorted(PLANS.keys() - {"cast"}))  # It needs its peers.
+# Those need their peers, or the GPU itself, to be set up.
+@pytest.mark.parametrize("part", sorted(PLANS.keys() - {"cast", "python", "segments"}))
 def test_a_part_tells_its_contenders_apart(
     part: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
