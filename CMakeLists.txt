@@ -29,7 +29,7 @@ file(GLOB_RECURSE hot_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER hot_sources EXCLUDE REGEX "/e57/module.cpp$")
 # Nothing here loops over points or weights, and -O1 saves a third of its time to compile.
 file(GLOB_RECURSE cold_sources src/api/*.cpp src/backend/cuda/generate/*.cpp src/cast/*.cpp
-  src/engine/*.cpp src/import/*.cpp src/recipe/*.cpp src/study/*.cpp)
+  src/engine/*.cpp src/families/*.cpp src/import/*.cpp src/recipe/*.cpp src/study/*.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(call|inspect_scan|metrics|outputs|packing|stored_numbers|survey)[.]cpp$")
 list(REMOVE_ITEM hot_sources ${cold_sources})
 set(cold_options $<$<CONFIG:Release>:-O1>)
@@ -51,7 +51,7 @@ target_link_libraries(pointmill PRIVATE pointmill_cold ${zlib_ARCHIVE})
 
 include(cmake/embed.cmake)
 embed_device_headers(pointmill src/backend/cuda/device
-  backend/segment_tree.h backend/strided_copy.h base/any_device.h batch/draw.h
+  backend/distances.h backend/segment_tree.h backend/strided_copy.h base/any_device.h batch/draw.h
   batch/label_columns.h batch/point_ring.h formats/stored_number.h)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

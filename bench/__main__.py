@@ -13,7 +13,7 @@ from bench import machine, results
 from bench.batches import POINTNET
 from bench.contest import hold_contest
 from bench.converters import OTHER_PRECISIONS
-from bench.parts import PLANS, Setup
+from bench.parts import IN_PROCESS, PLANS, Setup
 from bench.program import Program
 from bench.rooms import cut_blocks
 from bench.tables import all_tables
@@ -54,6 +54,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=positive(int), help="(default: 3, and 1 for scaling)")
     add("--seconds", type=positive(float), default=0.25, help="of each contender in each round")
     add("--max-autotune", action="store_true", help="add PyTorch's slowest compilation")
+    add("--pointnet2", type=Path, help="a segmenter's checkpoint (default: random weights)")
+    add("--dgcnn", type=Path, help="the same for DGCNN")
     add("--models", type=Path, nargs="+", default=[], help="for cast: ONNX files, with samples")
     add("--peers", type=Path, default=Path("build/peers"), help="for cast: their environments")
     add("--also", nargs="*", choices=OTHER_PRECISIONS, default=OTHER_PRECISIONS, help="for cast")
@@ -69,7 +71,7 @@ def parse_arguments() -> argparse.Namespace:
     programs = [arguments.programs / name for name in ("pointmill", "example_room")]
     if "read" in arguments.parts:
         programs.append(arguments.programs / "bench_read")
-    if {"python", "segments"} & set(arguments.parts) and not (arguments.programs / "site").exists():
+    if IN_PROCESS & set(arguments.parts) and not (arguments.programs / "site").exists():
         parser.error("the Python package is not built; run `make python` first")
     for path in POINTNET.path, *programs, arguments.output.parent:
         if not path.exists():
@@ -110,6 +112,7 @@ def make_setup(arguments: argparse.Namespace, scratch: Path) -> Setup:
         tuple(Subject(path, arguments.stock_evaluator) for path in arguments.models),
         arguments.peers,
         tuple(arguments.also),
+        {"PointNet++": arguments.pointnet2, "DGCNN": arguments.dgcnn},
     )
 
 

@@ -37,8 +37,22 @@ class InProcess(Contender):
         return np.asarray(self.work().cpu())
 
     def time(self, seconds: float) -> Round:
-        count = max(1, int(seconds / 20 / self.seconds_of(1)))
-        return Round.of([1e6 * self.seconds_of(count) / count for _ in range(20)])
+        calls = seconds / self.seconds_of(1)
+        samples = min(20, max(1, int(calls / 10)))
+        count = max(1, int(calls / samples))
+        return Round.of([1e6 * self.seconds_of(count) / count for _ in range(samples)])
+
+
+def timer(work: Callable[[], Any], wait: Callable[[], None]) -> Callable[[int], float]:
+    def seconds_of(count: int) -> float:
+        wait()
+        start = time.perf_counter()
+        for _ in range(count):
+            work()
+        wait()
+        return time.perf_counter() - start
+
+    return seconds_of
 
 
 def in_process(
@@ -49,15 +63,7 @@ def in_process(
         error = float(np.linalg.norm(found - right) / np.linalg.norm(right))
         return Verdict(error < 1e-4, error)
 
-    def seconds_of(count: int) -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(count):
-            work()
-        wait()
-        return time.perf_counter() - start
-
-    return InProcess(entry, check, work, seconds_of)
+    return InProcess(entry, check, work, timer(work, wait))
 
 
 def callers(programs: Path, model: Path, cloud: np.ndarray) -> Iterator[Contender]:

@@ -8,7 +8,15 @@ from bench import results
 from bench.chart import draw_chart
 from bench.tables import APART, all_tables
 
-PAGES = "performance.md", "precision.md", "formats.md", "memory.md", "python.md", "batches.md"
+PAGES = (
+    "performance.md",
+    "precision.md",
+    "formats.md",
+    "memory.md",
+    "python.md",
+    "batches.md",
+    "checkpoints.md",
+)
 
 
 def fill(pages: dict[str, str], tables: dict[str, str]) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,6 +25,7 @@ from bench.contest import Contender, RefusedError
 from bench.converters import converters
 from bench.large_scans import large_scans
 from bench.machine import thread_count
+from bench.neighbourhoods import networks, samplers
 from bench.program import Calls, IndependentProcesses, Labelling, Program, WholeRun
 from bench.reading import POINTS, readers
 from bench.results import Entry
@@ -72,6 +73,7 @@ class Setup:
     """It has an environment for each other converter."""
     other_precisions: tuple[str, ...] = ()
     """Those that `cast` searches besides FP16."""
+    checkpoints: dict[str, Path | None] = field(default_factory=dict)
 
     @property
     def lock(self) -> Path:
@@ -237,6 +239,19 @@ def segments(setup: Setup) -> Iterator[Contender]:
         yield from reducers(setup.program.path.parent, device)
 
 
+def gpu_graphs(setup: Setup) -> Iterator[Contender]:
+    return networks(
+        setup.program.path.parent, "cuda", setup.blocks, setup.checkpoints, setup.folder()
+    )
+
+
+def cpu_graphs(setup: Setup) -> Iterator[Contender]:
+    programs = setup.program.path.parent
+    yield from networks(programs, "cpu", setup.blocks, setup.checkpoints, setup.folder())
+    largest = max(map(read_ply, setup.rooms), key=len)
+    yield from samplers(programs, np.stack([largest[axis] for axis in "xyz"], 1))
+
+
 def cast(setup: Setup) -> Iterator[Contender]:
     return converters(
         setup.program.path, setup.subjects, setup.peers, setup.folder(), setup.other_precisions
@@ -261,6 +276,10 @@ PLANS = {
     "read": Plan(read, needs_gpu=False, rounds=7),
     "python": Plan(python, needs_gpu=True, rounds=9),
     "segments": Plan(segments, needs_gpu=False),
+    "gpu-graphs": Plan(gpu_graphs, needs_gpu=True),
+    "cpu-graphs": Plan(cpu_graphs, needs_gpu=False),
     "memory": Plan(memory, needs_gpu=True),
     "cast": Plan(cast, needs_gpu=False),
 }
+# These call the Python package, and are set up on the device that they time.
+IN_PROCESS = {"python", "segments", "gpu-graphs", "cpu-graphs"}

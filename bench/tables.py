@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 from bench import cases
 from bench.goals import (
@@ -266,7 +267,16 @@ def segment_tables(parts: dict[str, Part]) -> dict[str, str]:
     }
 
 
-APART = {
+def graph_tables(name: str, parts: dict[str, Part]) -> dict[str, str]:
+    return {
+        name: contest_table(parts[name], [time_in("ms", 1e3), RATE]),
+        f"{name}-setting": setting_table({name: parts[name]}),
+    }
+
+
+APART: dict[str, Callable[[dict[str, Part]], dict[str, str]]] = {
+    "gpu-graphs": partial(graph_tables, "gpu-graphs"),
+    "cpu-graphs": partial(graph_tables, "cpu-graphs"),
     "cast": cast_tables,
     "read": read_tables,
     "memory": memory_tables,

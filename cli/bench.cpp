@@ -5,6 +5,7 @@
 #include <limits>
 #include <random>
 
+#include <algorithm>
 #include "batch_files.h"
 #include "commands.h"
 #include "console.h"
@@ -28,10 +29,13 @@ void print_latency(const char* title, const Latency& latency) {
 
 void print_stages(const Profile& found) {
   if (found.stages.empty()) return;
-  fmt::print("\n{:<7}{:<8}{:>10}{:>12}  {}\n", "stage", "rows", "µs", "of ceiling", "steps");
+  std::size_t width = 0;
+  for (const StageTiming& own : found.stages) width = std::max(width, own.stage.rows.size() + 2);
+  fmt::print("\n{:<7}{:<{}}{:>10}{:>12}  {}\n", "stage", "rows", width, "µs", "of ceiling",
+             "steps");
   int number = 0;
   for (const StageTiming& timing : found.stages) {
-    fmt::print("{:<7}{:<8}{:>10.1f}{:>11.0f}%  {}\n", ++number, timing.stage.rows,
+    fmt::print("{:<7}{:<{}}{:>10.1f}{:>11.0f}%  {}\n", ++number, timing.stage.rows, width,
                timing.microseconds, timing.share_of_ceiling * 100, timing.stage.summary);
   }
   fmt::print("The ceiling is {:.0f} GFLOP/s.\n", found.ceiling * 2e-9);

@@ -127,8 +127,10 @@ void print(const ModelReport& model) {
   print_ports("output", model.outputs);
   model.engine_file ? print(*model.engine_file) : print_passes(model);
   fmt::print("\nstages for {}\n", to_string(model.device));
+  std::size_t width = 0;
+  for (const StageReport& stage : stages) width = std::max(width, stage.rows.size() + 2);
   for (int index = 0; const StageReport& stage : model.stages) {
-    fmt::print("{:>4}  {:<8}{}\n", ++index, stage.rows, stage.summary);
+    fmt::print("{:>4}  {:<{}}{}\n", ++index, stage.rows, width, stage.summary);
   }
 }
 

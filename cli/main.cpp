@@ -65,7 +65,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 }
 
 void add_model(CLI::App& command, std::string& model) {
-  command.add_option("MODEL", model, "An ONNX file, a folder with one, or an engine file")
+  command
+      .add_option("MODEL", model,
+                  "An ONNX file, a checkpoint, a folder with one, or an engine file")
       ->required();
 }
 
@@ -288,7 +290,8 @@ void add_build(CLI::App& app, BuildArguments& arguments, SharedFlags& flags) {
   CLI::App& command =
       add_command(app, "build", "Choose each layer's precision, and write an engine", flags);
   BuildOptions& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "An ONNX file, or a folder with one")->required();
+  command.add_option("MODEL", arguments.model, "An ONNX file, a checkpoint, or a folder with one")
+      ->required();
   command.add_option("-o,--output", arguments.output, "The engine file")
       ->type_name("FILE")
       ->required();
@@ -325,7 +328,8 @@ void add_study(CLI::App& app, StudyArguments& arguments, SharedFlags& flags) {
   CLI::App& command =
       add_command(app, "study", "Measure every precision, and write a report", flags);
   StudyOptions& options = arguments.options;
-  command.add_option("MODEL", arguments.model, "An ONNX file, or a folder with one")->required();
+  command.add_option("MODEL", arguments.model, "An ONNX file, a checkpoint, or a folder with one")
+      ->required();
   command.add_option("-o,--output", arguments.output, "For study.json, study.md and study.html")
       ->type_name("FOLDER")
       ->required();

@@ -17,6 +17,7 @@ LAYERS = [
     ["src/scan"],
     ["src/engine"],
     ["src/import"],
+    ["src/families"],
     ["src/interpreter"],
     ["src/backend/cpu", "src/backend/cuda", "src/backend/reference"],
     ["src/backend"],

@@ -30,8 +30,8 @@ struct Port {
 /// A model compiled for one device. Immutable: copies share it, and any thread may use it.
 class Engine {
  public:
-  /// `model` is an ONNX file, a folder that holds exactly one, or an engine file. An engine file
-  /// holds GPU code: trust it as you would a program.
+  /// `model` is an ONNX file or a checkpoint, a folder that holds exactly one, or an engine file.
+  /// An engine file holds GPU code: trust it as you would a program.
   static Engine load(const std::filesystem::path& model, const EngineOptions& options = {});
 
   /// Writes an engine file, which loads with no model file and no NVRTC. It appears whole or not at

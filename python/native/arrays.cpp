@@ -17,10 +17,12 @@ struct HeldArray {
   DLManagedTensorVersioned* exchanged = nullptr;
 
   void operator()(const void* /*unused*/) const {
-    const nb::gil_scoped_acquire held;
-    if (exchanged != nullptr && exchanged->deleter != nullptr) exchanged->deleter(exchanged);
-    Py_XDECREF(capsule);
-    Py_DECREF(array);
+    const HeldGil held;
+    unless_exiting([&] {
+      if (exchanged != nullptr && exchanged->deleter != nullptr) exchanged->deleter(exchanged);
+      Py_XDECREF(capsule);
+      Py_DECREF(array);
+    });
   }
 };
 
@@ -48,7 +50,7 @@ nb::dict array_interface(const Buffer& buffer) {
   description["version"] = 3;
   description["shape"] = shape_tuple(tensor.shape);
   description["strides"] = tensor.strides.empty() ? nb::none() : shape_tuple(tensor.strides);
-  description["typestr"] = package_member("_arrays", "type_string")(to_python(tensor.type));
+  description["typestr"] = call(package_member("_arrays", "type_string"), to_python(tensor.type));
   description["data"] = nb::make_tuple(
       reinterpret_cast<std::uintptr_t>(tensor.data != nullptr ? tensor.data : &nothing),
       tensor.read_only);
@@ -85,7 +87,7 @@ TensorView Arrays::view(nb::handle array) {
   static const nb::handle lend = package_member("_arrays", "lend").release();
   const auto address = [](nb::handle number) { return PyLong_AsVoidPtr(number.ptr()); };
   const nb::object loan =
-      lend(array, stream_ ? nb::steal(PyLong_FromVoidPtr(*stream_)) : nb::none());
+      call(lend, array, stream_ ? nb::steal(PyLong_FromVoidPtr(*stream_)) : nb::none());
   const nb::object capsule = loan.attr("capsule");
   TensorView tensor;
   if (capsule.is_none()) {
@@ -131,10 +133,10 @@ TensorView Arrays::allocate(const TensorView& source, const Extents& shape, Numb
   // What `empty` does for PyTorch, in less time.
   if (like.is_valid() && source.type == type && exchange_api_of(like) != nullptr) {
     const nb::object method = nb::getattr(like, new_empty, nb::none());
-    if (!method.is_none()) return view(method(to_python(shape)));
+    if (!method.is_none()) return view(call(method, to_python(shape)));
   }
   const nb::object room =
-      like.is_valid() ? empty(like, to_python(shape), to_python(type)) : nb::none();
+      like.is_valid() ? call(empty, like, to_python(shape), to_python(type)) : nb::none();
   if (!room.is_none()) return view(room);
   if (source.device.kind == DeviceKind::cuda) unordered_ = source.device;
   return pointmill::allocate(source.device, shape, type);
@@ -152,7 +154,7 @@ void Arrays::settle() const {
 
 nb::object to_array(const TensorView& tensor, nb::handle like) {
   if (const nb::handle array = array_behind(tensor); array.is_valid()) return nb::borrow(array);
-  return package_member("_arrays", "adopt")(Buffer{tensor}, like);
+  return call(package_member("_arrays", "adopt"), Buffer{tensor}, like);
 }
 
 void bind_arrays(nb::module_& module) {

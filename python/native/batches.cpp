@@ -14,8 +14,8 @@ nb::tuple with_fields(const Batch& batch, nb::handle likes) {
     nb::dict arrays;
     for (const auto& [name, values] : fields) {
       const nb::object key = to_python(name);
-      arrays[key] = package_member("_arrays", "shaped")(to_array(values, nb::object(likes[key])),
-                                                        to_python(values.shape));
+      arrays[key] = call(package_member("_arrays", "shaped"),
+                         to_array(values, nb::object(likes[key])), to_python(values.shape));
     }
     return arrays;
   };

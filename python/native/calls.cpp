@@ -16,7 +16,7 @@ void raise_as(const char* type, const Error& error) {
 }
 
 void tell_each(const char* function, const std::vector<std::string>& texts) {
-  for (const std::string& text : texts) package_member("_errors", function)(to_python(text));
+  for (const std::string& text : texts) call(package_member("_errors", function), to_python(text));
 }
 
 }  // namespace

@@ -2,9 +2,14 @@
 
 // How Python calls the library, and is called back.
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,10 +24,42 @@ struct Raised {
   nb::python_error error;
 };
 
+/// For anything that may wait for the GIL. At its exit, Python ends a daemon thread that does so by
+/// unwinding it, which would abort the process. The thread sleeps instead, as in Python 3.14.
+template <typename Work>
+[[gnu::noinline]] auto unless_exiting(const Work& work) {
+  try {
+    return work();
+  } catch (abi::__forced_unwind&) {
+    for (;;) pause();
+  }
+}
+
+/// Calls a Python function.
+template <typename... Arguments>
+nb::object call(nb::handle function, const Arguments&... arguments) {
+  const nb::tuple packed = nb::make_tuple(arguments...);
+  PyObject* result =
+      unless_exiting([&] { return PyObject_Call(function.ptr(), packed.ptr(), nullptr); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+class HeldGil {
+ public:
+  HeldGil() = default;
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_ = unless_exiting([] { return PyGILState_Ensure(); });
+};
+
 /// From code that `without_gil` runs.
 template <typename Work>
 auto with_gil(const Work& work) {
-  const nb::gil_scoped_acquire held;
+  const HeldGil held;
   try {
     return work();
   } catch (nb::python_error& error) {
@@ -35,8 +72,11 @@ void check_signals();
 /// Lets other threads run, and Ctrl-C cancel the work.
 template <typename Work>
 auto without_gil(const Work& work) {
+  const auto restore = [](PyThreadState* thread) {
+    unless_exiting([&] { PyEval_RestoreThread(thread); });
+  };
   try {
-    const nb::gil_scoped_release released;
+    const std::unique_ptr<PyThreadState, decltype(restore)> released(PyEval_SaveThread(), restore);
     const InterruptScope scope(check_signals);
     return work();
   } catch (Raised& raised) {

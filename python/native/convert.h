@@ -18,7 +18,7 @@ struct Described;
 
 inline nb::object to_python(const std::filesystem::path& path) {
   if (path.empty()) return nb::none();
-  return nb::module_::import_("pathlib").attr("Path")(to_python(path.string()));
+  return call(package_member("reports", "Path"), to_python(path.string()));
 }
 
 template <typename T>

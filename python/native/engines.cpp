@@ -1,5 +1,6 @@
 #include <pthread.h>
 
+#include <algorithm>
 #include "arrays.h"
 #include "keywords.h"
 #include "parts.h"
@@ -16,6 +17,15 @@ TensorBatch view_batch(Arrays& arrays, nb::handle points, nb::handle offset, nb:
   if (!offset.is_none()) batch.offset = arrays.view(offset);
   batch.inputs = arrays.view_each(inputs);
   return batch;
+}
+
+/// Reading an offset on a GPU would cost as much as a call.
+bool starts_empty(const TensorBatch& batch) {
+  if (!batch.offset || batch.offset->device.kind != DeviceKind::cpu || batch.offset->shape[0] < 2)
+    return false;
+  TensorView first = *batch.offset;
+  first.shape = {1};
+  return values_of<std::int64_t>(first)[0] == 0;
 }
 
 /// One call's batch, and room for its first `count` outputs, or `out` if that is not None.
@@ -70,18 +80,18 @@ class OwnedContext {
 
   nb::list enqueue(nb::handle points, nb::handle offset, nb::handle inputs, nb::handle out,
                    std::size_t count) {
-    TensorCall call(engine_, points, offset, inputs, out, count);
-    void* stream = call.arrays.stream();
+    TensorCall bound(engine_, points, offset, inputs, out, count);
+    void* stream = bound.arrays.stream();
     use([&](Context& context) {
       // The calls share a workspace.
       if (stream_ && *stream_ != stream) {
         throw Error("calls on another stream are unchecked; check them, or use a context for each");
       }
-      context.enqueue(call.batch, call.outputs, stream);
+      context.enqueue(bound.batch, bound.outputs, stream);
       stream_ = stream;
     });
-    call.arrays.settle();
-    return call.results(points, count);
+    bound.arrays.settle();
+    return bound.results(points, count);
   }
 
   void check(nb::handle like) {
@@ -109,16 +119,23 @@ class Runner {
 
   nb::list run(nb::handle points, nb::handle offset, nb::handle inputs, nb::handle out,
                std::size_t count) {
-    TensorCall call(engine_, points, offset, inputs, out, count);
+    TensorCall bound(engine_, points, offset, inputs, out, count);
     std::unique_ptr<OwnedContext> owned = take_context();
     // After an exception it is dropped, whatever state it is in.
     const Messages messages = owned->use([&](Context& context) {
-      return context.run(call.batch, call.outputs, call.arrays.stream());
+      return context.run(bound.batch, bound.outputs, bound.arrays.stream());
     });
     idle_->push_back(std::move(owned));
+    const auto per_cloud = [](const Port& port) { return !port.per_point; };
+    if (std::ranges::any_of(std::span(engine_.outputs()).first(count), per_cloud) &&
+        starts_empty(bound.batch)) {
+      warn(
+          {"the first cloud is empty, and has a row of results; an offset has no leading 0, as "
+           "indptr has, and batch counts from 0"});
+    }
     warn(messages.warnings);
     note(messages.notes);
-    return call.results(points, count);
+    return bound.results(points, count);
   }
 
  private:

@@ -139,7 +139,7 @@ void Keywords::take_progress(std::function<void(double)>& progress) {
   progress = [](double /*share*/) { InterruptScope::check(); };
   read("progress", [&](nb::handle function) {
     if (PyCallable_Check(function.ptr()) == 0) throw nb::type_error("it takes a function");
-    progress = [function](double share) { with_gil([&] { function(share); }); };
+    progress = [function](double share) { with_gil([&] { call(function, share); }); };
   });
 }
 

@@ -5,6 +5,7 @@
 #include "keywords.h"
 #include "parts.h"
 #include "pointmill/array.h"
+#include "pointmill/network.h"
 #include "reports.h"
 
 namespace pointmill::python {
@@ -44,15 +45,26 @@ BuildOptions planning(Keywords& keywords) {
   return options;
 }
 
+/// A Network, or else a path.
+struct Model {
+  explicit Model(nb::handle given)
+      : network(nb::isinstance<Network>(given) ? &nb::cast<const Network&>(given) : nullptr),
+        path(network == nullptr ? text_from(given) : "") {}
+
+  const Network* network;
+  fs::path path;
+};
+
 nb::tuple build_engine(nb::handle file, nb::handle output, const nb::dict& given) {
   Keywords keywords(given);
   const BuildOptions options = planning(keywords);
   fs::path plan;
   keywords.take("save_plan", plan);
   keywords.finish();
-  const Built built = without_gil([&, model = text_from(file), path = text_from(output)] {
-    check_outputs({path, plan}, {model, options.recipe, options.plan}, options.data);
-    Built made = build(model, options);
+  const Built built = without_gil([&, model = Model(file), path = text_from(output)] {
+    check_outputs({path, plan}, {model.path, options.recipe, options.plan}, options.data);
+    Built made =
+        model.network != nullptr ? build(*model.network, options) : build(model.path, options);
     if (!path.empty()) made.engine.save(path);
     if (!plan.empty()) save_plan(plan, made);
     return made;
@@ -89,16 +101,16 @@ nb::object run_study(nb::handle file, nb::handle output, const nb::dict& given) 
   keywords.take("seconds", options.seconds, 0.0, 3600.0);
   keywords.take_progress(options.progress);
   keywords.finish();
-  const Study found =
-      without_gil([&, model = text_from(file), folder = fs::path(text_from(output))] {
-        if (is_directory(folder)) {
-          check_outputs({folder / "study.json", folder / "study.md", folder / "study.html"},
-                        {model, options.recipe}, {});
-        }
-        Study made = study(model, options);
-        if (!folder.empty()) save_study(folder, made);
-        return made;
-      });
+  const Study found = without_gil([&, model = Model(file), folder = fs::path(text_from(output))] {
+    if (is_directory(folder)) {
+      check_outputs({folder / "study.json", folder / "study.md", folder / "study.html"},
+                    {model.path, options.recipe}, {});
+    }
+    Study made =
+        model.network != nullptr ? study(*model.network, options) : study(model.path, options);
+    if (!folder.empty()) save_study(folder, made);
+    return made;
+  });
   note(found.notes);
   return to_python(found);
 }

@@ -14,6 +14,7 @@ NB_MODULE(_native, module) {
   bind_batches(module);
   bind_engines(module);
   bind_models(module);
+  bind_networks(module);
   bind_numbers(module);
   bind_scans(module);
 }

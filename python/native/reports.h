@@ -18,7 +18,7 @@ inline nb::object make_report(const char* type,
                               std::initializer_list<std::pair<const char*, nb::object>> members) {
   nb::dict values;
   for (const auto& [name, value] : members) values[name] = value;
-  return package_member("reports", type)(**values);
+  return call(package_member("reports", "_construct"), type, values);
 }
 
 template <>

@@ -83,7 +83,7 @@ LabelFilesOptions file_options(Keywords& keywords) {
   });
   keywords.read("finished", [&](nb::handle function) {
     options.finished = [function](const FileReport& report) {
-      with_gil([&] { function(to_python(report)); });
+      with_gil([&] { call(function, to_python(report)); });
     };
   });
   keywords.finish();

@@ -48,6 +48,8 @@ def is_array(value: object) -> bool:
 
 
 def _lend_numpy(given: Array) -> Loan:
+    if hasattr(given, "fields") and hasattr(given, "preview"):
+        raise TypeError("a Scan is not an array of features; label it with engine.label")
     if hasattr(given, "mask") and isinstance(given, np.ma.MaskedArray) and given.mask.any():
         raise Error("an array has masked values; remove those rows, or use filled()")
     array = np.asarray(given)
@@ -55,6 +57,7 @@ def _lend_numpy(given: Array) -> Loan:
         raise TypeError(f"an array of numbers is needed, not {type(given).__name__} {given!r:.60}")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
+        array.flags.writeable = False  # As an output, it would not be the array that was given.
     return Loan(array, None, array.ctypes.data, array.dtype.name, not array.flags.writeable)
 
 
@@ -89,6 +92,19 @@ def adopt(buffer: Array, like: Array | None) -> Array:
     if _framework(like) != "numpy" and hasattr(like, "__array_namespace__"):
         return like.__array_namespace__().from_dlpack(buffer)  # type: ignore[union-attr]
     return np.asarray(buffer) if buffer.__dlpack_device__()[0] in _HOST_DEVICES else buffer
+
+
+def beside(array: Array, other: Array) -> Array:
+    """A NumPy array in the framework, and on the device, of another."""
+    if _framework(other) == "torch":
+        return sys.modules["torch"].as_tensor(array, device=other.device)
+    return sys.modules["cupy"].asarray(array) if _framework(other) == "cupy" else array
+
+
+def refuse_gradient(array: Array) -> Array:
+    if getattr(array, "requires_grad", False) and sys.modules["torch"].is_grad_enabled():
+        raise Error("the result would have no gradient; detach the tensor, or use torch.no_grad()")
+    return array
 
 
 def shaped(array: Array, shape: Sequence[int]) -> Array:

@@ -1,6 +1,7 @@
 """Clouds of any sizes, one after another. See docs/batches.md."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, Literal, Self, TypedDict, Unpack
@@ -9,11 +10,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Array, is_array
+from ._arrays import Array, beside, is_array, refuse_gradient
 from ._errors import Error
 
 Fields = Mapping[str, Array]
+_POINT_FIELDS = ("coord", "feat", "pos", "points", "xyz")
+_MOST_TARGET_ROWS = 64  # Beyond this, as many rows as points is no coincidence.
 _REDUCTIONS = ("max", "min", "sum", "mean")  # In the order of pointmill::Reduction.
+
+
+Reduction = Literal["sum", "mean", "min", "max"]
+
+
+def reduction_number(reduction: Reduction) -> int:
+    if reduction not in _REDUCTIONS:
+        raise Error(f"{reduction!r} is none of {', '.join(_REDUCTIONS)}")
+    return _REDUCTIONS.index(reduction)
 
 
 class Contents(TypedDict, total=False):
@@ -27,20 +39,43 @@ def _names_of(names: Any) -> list[str]:
 
 
 def _numbers_of(sample: Mapping[str, Any], number: int) -> dict[str, Array]:
-    """Without the name, and the offset that Pointcept's Collect gives each sample."""
+    """Without text, and the offset that Pointcept's Collect gives each sample."""
+    if np.prod(np.shape(sample.get("offset", 0))) != 1:
+        raise Error(f"sample {number} has an offset of several clouds; collate them one by one")
+    given = next((value for value in sample.values() if hasattr(value, "__dlpack__")), None)
     fields = {}
     for key, value in sample.items():
-        if key in ("name", "offset"):
-            continue
-        fields[key] = value if is_array(value) else np.asarray(value)
-        if not is_array(fields[key]):
-            raise Error(f"'{key}' of sample {number} is not numbers; only 'name' may be text")
+        array = value if is_array(value) else np.asarray(value)
+        if key not in ("name", "offset") and is_array(array):
+            fields[key] = array if array is value else beside(array, given)
     return fields
 
 
-def _count_points(fields: Fields) -> int | None:
+def _count_points(fields: Fields) -> int:
     rows = {key: array.shape[0] for key, array in fields.items() if len(array.shape) > 0}
-    return rows.get("coord", rows.get("feat", max(rows.values(), default=None)))
+    if known := [rows[key] for key in _POINT_FIELDS if key in rows]:
+        return int(known[0])
+    if len({rows[key] for key in rows if len(fields[key].shape) > 1}) > 1:
+        raise Error(f"any of {rows} may count the points; name the others in per_sample")
+    return int(max(rows.values(), default=-1))
+
+
+def _find_per_sample(samples: list[dict[str, Array]], named: set[str]) -> set[str]:
+    if samples and (unknown := named - samples[0].keys()):
+        raise Error(f"per_sample names {sorted(unknown)}, but sample 0 has no such field")
+    stacked, long = set(named), set()
+    for sample in samples:
+        fields = {key: array for key, array in sample.items() if key not in named}
+        points = _count_points(fields)
+        matching = {key for key, array in fields.items() if tuple(array.shape[:1]) == (points,)}
+        stacked |= fields.keys() - matching
+        long |= matching if points > _MOST_TARGET_ROWS else set()
+    if unclear := stacked & long:
+        raise Error(
+            f"{sorted(unclear)} have a row for each point in only some samples; "
+            "filter them with the points, or name them in per_sample"
+        )
+    return stacked
 
 
 class Batch:
@@ -56,6 +91,12 @@ class Batch:
         self._native = native
         self.per_point: Fields = MappingProxyType(dict(per_point))
         self.per_sample: Fields = MappingProxyType(dict(per_sample))
+        self._left_out = ""
+
+    def _without(self, given: Iterable[str]) -> Self:
+        keys = [key for key in given if key not in self and key not in ("name", "offset")]
+        self._left_out = f"left out, as text or of other rows: {', '.join(keys)}" if keys else ""
+        return self
 
     @classmethod
     def _fill(
@@ -109,12 +150,24 @@ class Batch:
 
         A field is per point if it has a row for each, unless `per_sample` names it.
         """
+        if "offset" not in collated:
+            raise Error(
+                "the dict has no 'offset'; for each point's cloud, use batch= or from_indices"
+            )
         fields = {key: value for key, value in collated.items() if is_array(value)}
-        if "offset" in collated:
-            fields["offset"] = collated["offset"]
-        fields.pop("name", None)
+        fields["offset"] = collated["offset"]
+        # Such as the points before grid sampling, which "origin_offset" divides.
+        totals = {
+            int(ends[-1]) for key, ends in fields.items() if "offset" in key and len(ends) > 0
+        }
+        others = totals - {int(end) for end in fields["offset"][-1:]}
+        for key in [
+            key for key in fields if "offset" not in key and key not in _names_of(per_sample)
+        ]:
+            if key == "name" or others & set(fields[key].shape[:1]):
+                del fields[key]
         names = _names_of(collated.get("name", ()))
-        return cls(*_native.Batch.from_pointcept(fields, names, per_sample))
+        return cls(*_native.Batch.from_pointcept(fields, names, per_sample))._without(collated)
 
     @classmethod
     def collate(
@@ -128,12 +181,7 @@ class Batch:
         """
         given = [each if isinstance(each, Mapping) else {"feat": each} for each in samples]
         arrays = [_numbers_of(sample, number) for number, sample in enumerate(given)]
-        stacked = set(_names_of(per_sample))
-        if arrays and (unknown := stacked - arrays[0].keys()):
-            raise Error(f"per_sample names {sorted(unknown)}, but sample 0 has no such field")
-        for fields in arrays:
-            rows = (_count_points({key: fields[key] for key in fields.keys() - stacked}),)
-            stacked |= {key for key, array in fields.items() if tuple(array.shape[:1]) != rows}
+        stacked = _find_per_sample(arrays, set(_names_of(per_sample)))
         parts = [
             (
                 str(sample.get("name", "")),
@@ -142,7 +190,9 @@ class Batch:
             )
             for sample, fields in zip(given, arrays, strict=True)
         ]
-        return cls(*_native.Batch.collate(parts, arrays[0] if arrays else {}))
+        return cls(*_native.Batch.collate(parts, arrays[0] if arrays else {}))._without(
+            given[0] if given else {}
+        )
 
     @property
     def points(self) -> int:
@@ -189,14 +239,19 @@ class Batch:
     def __getitem__(self, name: str) -> Array:
         fields = {**self.per_point, **self.per_sample}
         if name not in fields:
-            raise KeyError(f"the batch has no field {name!r}; it has {list(fields)}")
+            raise KeyError(
+                f"the batch has no field {name!r}; it has {list(fields)} {self._left_out}".strip()
+            )
         return fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter([*self.per_point, *self.per_sample])
 
     def __contains__(self, name: str) -> bool:
         return name in self.per_point or name in self.per_sample
 
     def __repr__(self) -> str:
-        return str(self._native.text())
+        return f"{self._native.text()}\n  {self._left_out}".rstrip()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, self._state(lambda array: array)
@@ -213,28 +268,34 @@ class Batch:
         """With every field converted, as by `torch.Tensor.cuda`."""
         return _rebuild(*self._state(convert))
 
+    def pin_memory(self) -> "Batch":
+        """For a DataLoader that pins."""
+        return self.map(lambda array: array.pin_memory() if hasattr(array, "pin_memory") else array)
+
     def mix(self, probability: float, seed: int) -> Self:
         """With that probability, joins the segments in pairs, as Pointcept's `mix_prob` does."""
-        return type(self)(self._native.mix(probability, seed), self.per_point, self.per_sample)
+        return type(self)(
+            self._native.mix(probability, operator.index(seed)), self.per_point, self.per_sample
+        )
 
     def _values(self, values: Array | str) -> Array:
         return self[values] if isinstance(values, str) else values
 
     def padded(self, values: Array | str, fill: float = 0) -> Array:
         """From an array or field of [points, ...] to [segments, the most points of one, ...]."""
-        return self._native.padded(self._values(values), fill)
+        return self._native.padded(refuse_gradient(self._values(values)), fill)
 
     def reduce(
         self,
         values: Array | str,
-        reduction: Literal["sum", "mean", "min", "max"],
+        reduction: Reduction,
         *,
         out: Array | None = None,
     ) -> Array:
         """From an array or field of [points, ...] to [segments, ...]. An empty segment gives 0."""
-        if reduction not in _REDUCTIONS:
-            raise Error(f"{reduction!r} is none of {', '.join(_REDUCTIONS)}")
-        return self._native.reduce(self._values(values), _REDUCTIONS.index(reduction), out)
+        return self._native.reduce(
+            refuse_gradient(self._values(values)), reduction_number(reduction), out
+        )
 
     def split(self, results: Array | str, *, per_point: bool | None = None) -> dict[Any, Array]:
         """Each sample's rows or row, by its name, or else by its number.

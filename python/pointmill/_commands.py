@@ -13,24 +13,36 @@ from ._keywords import (
     ReadKeywords,
     StudyKeywords,
 )
+from ._network import Network
 from ._scans import read
 from .reports import CastReport, ExportReport, ModelReport, ScanReport, Study
 
 
-def build(model: Path, output: Path | None = None, **options: Unpack[BuildKeywords]) -> Engine:
+def _as_native(model: Path | Network) -> Any:
+    return model._native if isinstance(model, Network) else model
+
+
+def build(
+    model: Path | Network, output: Path | None = None, **options: Unpack[BuildKeywords]
+) -> Engine:
     """Gives each layer a precision: with `calibrate`, the fastest plan found within the budget.
 
     The engine's `report` has the plan. `output` is an engine file to write.
     """
-    native, report = _native.build(model, output or "", options)
-    engine = Engine(native, model, options.get("threads"))
+    source = model._source if isinstance(model, Network) else model
+    if output:
+        _native.check_writable(output, source)
+    native, report = _native.build(_as_native(model), output or "", options)
+    engine = Engine(native, source, options.get("threads"))
     engine.report = report
     return engine
 
 
-def study(model: Path, output: Path | None = None, **options: Unpack[StudyKeywords]) -> Study:
+def study(
+    model: Path | Network, output: Path | None = None, **options: Unpack[StudyKeywords]
+) -> Study:
     """Measures every precision on `calibrate` and `test`. `output` is a folder for the report."""
-    found: Study = _native.study(model, output or "", options)
+    found: Study = _native.study(_as_native(model), output or "", options)
     return found
 
 

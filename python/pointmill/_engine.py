@@ -1,6 +1,8 @@
 """Engines, and the ways to call them."""
 
 import os
+import pathlib
+import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
@@ -59,6 +61,18 @@ class Engine:
         """Writes an engine file, which loads with no model file and no NVRTC."""
         _native.check_writable(path, self._source)
         self._native.save(path)
+
+    def _file_bytes(self) -> bytes:
+        with tempfile.TemporaryDirectory() as folder:
+            path = pathlib.Path(folder, "engine")
+            self.save(path)
+            return path.read_bytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        kept = {
+            key: value for key, value in vars(self).items() if key not in ("_native", "_runner")
+        }
+        return _restore, (type(self), self._file_bytes(), self.device, self._threads), kept
 
     def __call__(
         self,
@@ -119,7 +133,9 @@ class Engine:
         return list(self._runner.run(self._points_in(whole), whole.offset, others, out, count))
 
     def _points_in(self, batch: Batch) -> Array:
-        fields, names = batch.per_point, [self.inputs[0].name, "feat", "coord"]
+        own, *taken = (port.name for port in self.inputs)
+        fields = {name: array for name, array in batch.per_point.items() if name not in taken}
+        names = [own, "feat", "coord"]
         for name in (names + list(fields)) if len(fields) == 1 else names:
             if name in fields:
                 return fields[name]
@@ -131,6 +147,8 @@ class Engine:
         whole = Batch.collate(clouds)
         for port in self.inputs[1:]:
             if isinstance(parts := inputs.get(port.name), list | tuple):
+                if len(parts) != len(clouds):
+                    raise Error(f"{port.name!r} has {len(parts)} parts; give one for each cloud")
                 samples = [
                     {"feat": cloud, "part": part} for cloud, part in zip(clouds, parts, strict=True)
                 ]
@@ -155,6 +173,8 @@ class Engine:
         """Times calls on the device and from host to host, and each stage."""
         if not 0 <= seconds <= 3600:
             raise Error(f"seconds takes 0 to 3600, not {seconds}")
+        if isinstance(points, _COLLECTIONS):
+            raise TypeError("bench takes one array of points, with an offset if it is ragged")
         if offset is None:
             *clouds, rows, _ = points.shape
             offset = rows * np.arange(1, 1 + (clouds[0] if clouds else 1))
@@ -192,11 +212,12 @@ class Engine:
         chosen = self._recipe(recipe)
         if chosen.is_for_objects:
             raise Error(f"the recipe {chosen.name!r} is for whole objects; use label_object")
+        own = as_scan(scan)
         native, prediction, details = _native.label(
-            self._native, chosen._native, as_scan(scan)._native, self._threads, options
+            self._native, chosen._native, own._native, self._threads, options
         )
         labels: Labels = prediction.view(Labels)
-        vars(labels).update(details, _native=native, classes=chosen.classes)
+        vars(labels).update(details, _native=native, _scan=own, classes=chosen.classes)
         return labels
 
     def label_files(
@@ -308,11 +329,18 @@ def _told(results: ObjectResults) -> ObjectResults:
 
 
 def load(model: Path, **options: Unpack[EngineKeywords]) -> Engine:
-    """Compiles an ONNX file or a folder with one, or opens an engine file.
+    """Compiles an ONNX file, a checkpoint or a folder with one, or opens an engine file.
 
     An engine file holds GPU code: trust it as you would a program.
     """
     return Engine(_native.Engine.load(model, options), model, options.get("threads"))
+
+
+def _restore(kind: type[Engine], content: bytes, device: str, threads: int) -> Engine:
+    with tempfile.TemporaryDirectory() as folder:
+        path = pathlib.Path(folder, "engine")
+        path.write_bytes(content)
+        return kind(_native.Engine.load(path, {"device": device, "threads": threads}), "", threads)
 
 
 class Context:

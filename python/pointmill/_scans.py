@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import Array
+from ._errors import Error
 from ._keywords import FrameKeywords, Path, ReadKeywords, WriteKeywords
 from .reports import ClassInfo, ScanReport
 
@@ -63,11 +64,39 @@ class Scan:
         one array with all columns. Arrays are copied. A binary file is mapped, and must not be
         changed in place while the scan lives.
         """
+        self._path = ""
         if isinstance(source, str | bytes | os.PathLike):
-            self._native = _native.Scan.read(source, options)
-        else:
-            arrays = dict(source) if isinstance(source, Mapping) else {"points": source}
-            self._native = _native.Scan.from_arrays(arrays, options)
+            self._unchecked = _native.Scan.read(source, options)
+            self._path = os.path.abspath(os.fsdecode(source))
+            self._status = os.stat(self._path)
+            return
+        arrays = dict(source) if isinstance(source, Mapping) else {"points": source}
+        if len(arrays.pop("offset", ())) > 1:
+            raise Error("the arrays have an offset of several clouds; label each by itself")
+        if (
+            "batch" in arrays
+            and np.ndim(arrays["batch"]) == 1
+            and arrays["batch"].min() != arrays["batch"].max()
+        ):
+            raise Error("the arrays have a batch of several clouds; label each by itself")
+        numbers = {key: array for key, array in arrays.items() if not isinstance(array, str)}
+        self._unchecked = _native.Scan.from_arrays(numbers, options)
+
+    def _check_file(self) -> None:
+        """A file that was replaced or removed stays as it was for those who have it mapped."""
+        if not os.path.isfile(self._path):
+            return
+        before, now = self._status, os.stat(self._path)
+        if os.path.samestat(before, now) and (before.st_size, before.st_mtime_ns) != (
+            now.st_size,
+            now.st_mtime_ns,
+        ):
+            raise Error(f"{self._path!r} has been overwritten since it was read; read it again")
+
+    @property
+    def _native(self) -> Any:
+        self._check_file()
+        return self._unchecked
 
     def __len__(self) -> int:
         return int(self._native.size())
@@ -124,6 +153,7 @@ class Labels(np.ndarray[tuple[int], np.dtype[np.int32]]):
     notes: list[str]  # What was assumed about the scan.
     warnings: list[str]
     _native: Any
+    _scan: Scan
 
     @property
     def prediction(self) -> NDArray[np.int32]:
@@ -131,10 +161,12 @@ class Labels(np.ndarray[tuple[int], np.dtype[np.int32]]):
 
     def save(self, path: Path, **options: Unpack[WriteKeywords]) -> None:
         """Writes the scan with its labels, in the format that the extension names."""
+        self._scan._check_file()
         self._native.save(path, options)
 
     def preview(self, path: Path) -> None:
         """Draws the labelled scan as a PNG file."""
+        self._scan._check_file()
         self._native.preview(path)
 
     def __getitem__(self, index: Any) -> Any:

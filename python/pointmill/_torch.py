@@ -1,77 +1,63 @@
 """From a torch.nn.Module to an engine, by way of ONNX."""
 
 import copy
+import inspect
 import os
 import tempfile
 import warnings
-from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 from . import _native
 from ._arrays import Array
-from ._batch import Fields
 from ._commands import build
-from ._engine import Engine, Points, load
+from ._engine import Engine, load
 from ._errors import Error
 from ._keywords import BuildKeywords
-from .reports import Port
+from ._module_engine import Layout, ModuleEngine
 
 _MOST_ERROR = 1e-3  # Relative. FP32's rounding is far below it, and a wrong graph far above.
 
 
-class _ChannelsFirstEngine(Engine):
-    """Also takes the module's own [clouds, channels, points], and then answers in its layout."""
+@dataclass
+class _Trial:
+    """What a module was given, and what it gave."""
 
-    _first_outputs: list[bool]
-
-    def __call__(
-        self,
-        points: Points,
-        offset: Array | None = None,
-        *,
-        batch: Array | None = None,
-        inputs: Fields | None = None,
-        out: Array | None = None,
-    ) -> Array:
-        return self._run(points, offset, batch, inputs, out, 1)[0]
-
-    def _run(
-        self,
-        points: Array,
-        offset: Array | None,
-        batch: Array | None,
-        inputs: Fields | None,
-        out: Array | None,
-        count: int,
-    ) -> list[Array]:
-        shape, channels = tuple(getattr(points, "shape", ())), self.inputs[0].channels
-        if len(shape) != 3 or shape[1] != channels:
-            return super()._run(points, offset, batch, inputs, out, count)
-        if shape[2] == channels:
-            raise Error(f"either axis of {list(shape)} may be the points; give a list of clouds")
-        others = dict(inputs or {})
-        for port in self.inputs[1:]:
-            given = others.get(port.name)
-            if port.per_point and getattr(given, "shape", None) == (
-                shape[0],
-                port.channels,
-                shape[2],
-            ):
-                others[port.name] = others[port.name].swapaxes(1, 2)
-        if out is not None and self._first_outputs[0]:
-            out = out.swapaxes(1, 2)
-        results = super()._run(points.swapaxes(1, 2), offset, batch, others, out, count)
-        return [
-            result.swapaxes(1, 2) if first else result
-            for result, first in zip(results, self._first_outputs, strict=False)
-        ]
+    inputs: dict[str, Array]
+    outputs: dict[str, Array]
 
 
-def _export(module: Any, example: Sequence[Array], path: str, point_axes: dict[int, int]) -> None:
+def _input_names(module: Any, count: int) -> list[str]:
+    parameters = inspect.signature(module.forward).parameters.values()
+    named = [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+    return named[:count] + [f"input{number}" for number in range(len(named), count)]
+
+
+def _try(module: Any, inputs: dict[str, Array]) -> _Trial:
     import torch
 
-    names = ["points", *(f"input{number}" for number in range(1, len(example)))]
-    axes = {names[number]: {axis: "points"} for number, axis in point_axes.items()}
+    def flatten(value: Any, name: str) -> dict[str, Array]:
+        if isinstance(value, torch.Tensor):
+            return {name or "output": value}
+        if isinstance(value, list | tuple):
+            value = {f"output{number}": part for number, part in enumerate(value)}
+        parts = value.items() if isinstance(value, dict) else ()
+        return {
+            own: tensor
+            for key, part in parts
+            for own, tensor in flatten(part, f"{name}.{key}".lstrip(".")).items()
+        }
+
+    with torch.no_grad():
+        outputs = flatten(module(*(tensor.clone() for tensor in inputs.values())), "")
+    return _Trial(
+        inputs, {name + "_out" * (name in inputs): each for name, each in outputs.items()}
+    )
+
+
+def _export(module: Any, trial: _Trial, path: str, point_axes: dict[str, int]) -> None:
+    import torch
+
     causes = []
     # The older exporter takes a tenth of the time, while PyTorch has it.
     for dynamo in (False, True):
@@ -79,10 +65,12 @@ def _export(module: Any, example: Sequence[Array], path: str, point_axes: dict[i
             with warnings.catch_warnings(action="ignore"):
                 torch.onnx.export(
                     module,
-                    tuple(example),
+                    tuple(trial.inputs.values()),
                     path,
-                    input_names=names,
-                    dynamic_axes=axes or None,
+                    input_names=list(trial.inputs),
+                    output_names=list(trial.outputs),
+                    dynamic_axes={name: {axis: "points"} for name, axis in point_axes.items()}
+                    or None,
                     dynamo=dynamo,
                     verbose=False,
                 )
@@ -94,76 +82,74 @@ def _export(module: Any, example: Sequence[Array], path: str, point_axes: dict[i
     ) from causes[-1]
 
 
-def _outputs_of(module: Any, example: Sequence[Array]) -> list[Array]:
+def _with_more_points(module: Any, first: _Trial, point_axes: dict[str, int]) -> _Trial | None:
+    """None if the module takes just one number of points."""
     import torch
 
-    def flatten(value: Any) -> list[Array]:
-        if isinstance(value, dict | list | tuple):
-            parts = value.values() if isinstance(value, dict) else value
-            return [tensor for part in parts for tensor in flatten(part)]
-        return [value] if isinstance(value, torch.Tensor) else []
-
-    with torch.no_grad():
-        return flatten(module(*(tensor.clone() for tensor in example)))
-
-
-def _point_axis(tensor: Array, port: Port) -> int:
-    """Of [clouds, points, channels], [clouds, channels, points] or [points, channels]."""
-    shape = list(tensor.shape)
-    if len(shape) == 3 and shape[1] == shape[2]:
-        raise Error(f"either axis of {shape} may be the points; give an example of another size")
-    if len(shape) in (2, 3) and shape[-1] == port.channels:
-        return len(shape) - 2
-    if (len(shape) in (2, 3) and shape[-2] == port.channels) or port.channels == 1:
-        return len(shape) - 1
-    raise Error(
-        f"compile cannot check {port.name!r} of {shape} against the module; "
-        "use torch.onnx.export and pointmill.load"
+    inputs = dict(first.inputs)
+    for name, axis in point_axes.items():
+        size = inputs[name].shape[axis]
+        # An odd size is no channel count that is likely, and shows any constant that was frozen.
+        other = 2 * size + 101
+        inputs[name] = inputs[name].index_select(axis, torch.arange(other) * 3 // 2 % size)
+    try:
+        trial = _try(module, inputs)
+    except Exception:
+        return None
+    # A pool of a fixed width runs on more points, but then gives several rows.
+    follows = all(
+        after.numel() * size in (before.numel() * size, before.numel() * other)
+        for before, after in zip(first.outputs.values(), trial.outputs.values(), strict=False)
     )
+    return trial if follows else None
 
 
-def _as_rows(tensor: Array, port: Port) -> Array:
-    is_first = port.per_point and _point_axis(tensor, port) == tensor.ndim - 1
-    return (tensor.swapaxes(-1, -2) if is_first and port.channels > 1 else tensor).reshape(
-        -1, port.channels
-    )
+def _with_more_clouds(module: Any, first: _Trial) -> _Trial | None:
+    """With a single cloud, nothing shows that a module mixes them."""
+    import torch
+
+    points, *_ = first.inputs
+    if first.inputs[points].ndim < 3:
+        return None
+    inputs = {name: torch.cat([each, each]) for name, each in first.inputs.items()}
+    inputs[points] = torch.cat([first.inputs[points], first.inputs[points] * 0.5])
+    try:
+        return _try(module, inputs)
+    except Exception:
+        return None
 
 
-def _check(engine: Engine, example: Sequence[Array], expected: list[Array]) -> None:
+def _check(engine: Engine, trial: _Trial) -> None:
     """Tracing freezes whatever Python decided, and says nothing."""
-    given = dict(
-        zip(["points", *(f"input{n}" for n in range(1, len(example)))], example, strict=True)
-    )
-    points, *others = (_as_rows(given[port.name], port) for port in engine.inputs)
-    first = given[engine.inputs[0].name]
-    size = first.shape[_point_axis(first, engine.inputs[0])]
-    found = engine.run(
-        points,
-        list(range(size, len(points) + 1, size)),
-        inputs={port.name: rows for port, rows in zip(engine.inputs[1:], others, strict=True)},
-    )
-    for port, tensor in zip(engine.outputs, expected, strict=True):
-        wanted = _as_rows(tensor, port).double()
-        ours = found[port.name]
-        same_shape = wanted.shape == ours.shape
-        if (
-            same_shape
-            and not tensor.is_floating_point()
-            and (wanted == ours).double().mean() > 0.99
-        ):
+    layouts = [Layout.of(trial.inputs[port.name], port) for port in engine.inputs]
+    rows = {
+        port.name: layout.to_rows(trial.inputs[port.name]).reshape(-1, port.channels)
+        for port, layout in zip(engine.inputs, layouts, strict=True)
+    }
+    points = rows.pop(engine.inputs[0].name)
+    size = trial.inputs[engine.inputs[0].name].shape[layouts[0].point_axis]
+    found = engine.run(points, list(range(size, len(points) + 1, size)), inputs=rows)
+    for port, tensor in zip(engine.outputs, trial.outputs.values(), strict=True):
+        wanted, ours = (
+            Layout.of(tensor, port).to_rows(tensor).flatten().double(),
+            found[port.name].flatten(),
+        )
+        same_size = wanted.shape == ours.shape
+        if same_size and not tensor.is_floating_point() and (wanted == ours).double().mean() > 0.99:
             continue  # Near ties may fall either way.
-        if not (same_shape and (wanted - ours).norm() <= _MOST_ERROR * wanted.norm()):
+        if not (same_size and (wanted - ours).norm() <= _MOST_ERROR * wanted.norm()):
             raise Error(
-                f"on clouds of {size} points, the exported graph does not give the module's output "
-                f"{port.name!r}; the module may draw random numbers, or branch on values or sizes"
+                f"on {len(points) // size} x {size} points, the exported graph does not give the "
+                f"module's {port.name!r}; the module may mix the clouds of a batch, draw random "
+                "numbers, or branch on values or sizes"
             )
 
 
 def compile(module: Any, example: Array, **options: Unpack[BuildKeywords]) -> Engine:
     """Compiles a torch.nn.Module as it is in `eval` mode, and checks the result against it.
 
-    `example` is its argument, or a tuple of them. The engine takes clouds of any size; its other
-    inputs are named input1, input2 and so on. The device is that of an example on a GPU.
+    `example` is its argument, or a tuple of them with the points first. The engine takes clouds of
+    any size, and names its inputs as `forward` does. The device is that of an example on a GPU.
     """
     given = list(example) if isinstance(example, tuple | list) else [example]
     if not all(hasattr(tensor, "is_cuda") for tensor in given) or not hasattr(module, "eval"):
@@ -171,60 +157,27 @@ def compile(module: Any, example: Array, **options: Unpack[BuildKeywords]) -> En
     if given[0].is_cuda:
         options.setdefault("device", given[0].device)
     twin = copy.deepcopy(module).cpu().float().eval()
-    given = [each.detach().cpu() for each in given]
-    given = [each.float() if each.is_floating_point() else each for each in given]
-    trials = [(given, _outputs_of(twin, given))]
+    given = [(each.float() if each.is_floating_point() else each).detach().cpu() for each in given]
+    first = _try(twin, dict(zip(_input_names(twin, len(given)), given, strict=True)))
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, "module.onnx")
-        _export(twin, given, path, {})
+        _export(twin, first, path, {})
         ports = _native.inspect_model(path, {"device": "cpu"}).inputs
-        numbers = {
-            port: int(port.name.removeprefix("input")) if port.name != "points" else 0
-            for port in ports
-        }
-        axes = {
-            numbers[port]: _point_axis(given[numbers[port]], port)
-            for port in ports
-            if port.per_point
-        }
-        if other := _other_size(twin, given, axes, trials[0][1]):
-            _export(twin, given, path, axes)
-            trials.append(other)
+        if ports[0].name != (points := next(iter(first.inputs))):
+            raise Error(
+                f"the module's first argument, {points!r}, is unused or is not the points; "
+                "wrap it so that they come first"
+            )
+        layouts = {port.name: Layout.of(first.inputs[port.name], port) for port in ports}
+        axes = {port.name: layouts[port.name].point_axis for port in ports if port.per_point}
+        if longer := _with_more_points(twin, first, axes):
+            _export(twin, first, path, axes)
         exact = load(path, device="cpu", threads=options.get("threads"))
-        for arguments, expected in trials:
-            _check(exact, arguments, expected)
-        engine = build(path, **options)
-    engine._source = ""
-    if axes[numbers[ports[0]]] != 2:
-        return engine
-    turned = _ChannelsFirstEngine.__new__(_ChannelsFirstEngine)
-    vars(turned).update(vars(engine))
-    turned._first_outputs = [
-        port.per_point and tensor.ndim == 3 and _point_axis(tensor, port) == 2
-        for port, tensor in zip(engine.outputs, trials[0][1], strict=True)
-    ]
-    return turned
-
-
-def _other_size(
-    module: Any, example: list[Array], point_axes: dict[int, int], expected: list[Array]
-) -> tuple[list[Array], list[Array]] | None:
-    """Other points and the outputs for them, unless the module takes just one number of points."""
-    import torch
-
-    longer = list(example)
-    for number, axis in point_axes.items():
-        size = example[number].shape[axis]
-        # An odd size is no channel count that is likely, and shows any constant that was frozen.
-        other = 2 * size + 101
-        longer[number] = example[number].index_select(axis, torch.arange(other) * 3 // 2 % size)
-    try:
-        found = _outputs_of(module, longer)
-    except Exception:
-        return None
-    # A pool of a fixed width runs on more points, but then gives several rows.
-    follows = all(
-        after.numel() * size in (before.numel() * size, before.numel() * other)
-        for before, after in zip(expected, found, strict=False)
-    )
-    return (longer, found) if follows else None
+        for trial in filter(None, (first, longer, _with_more_clouds(twin, first))):
+            _check(exact, trial)
+        built = build(path, **options)
+    engine = ModuleEngine(built._native, "", options.get("threads"))
+    engine.report = built.report
+    outputs = zip(first.outputs.values(), engine.outputs, strict=True)
+    engine._layouts = layouts, [Layout.of(tensor, port) for tensor, port in outputs]
+    return engine

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _files, _native
 from ._arrays import Array
-from ._engine import Engine, load
+from ._engine import Engine, _restore, load
 from ._errors import Error
 from ._keywords import FileKeywords, Path, Paths
 from ._scans import Recipe
@@ -35,24 +35,11 @@ def _assigned_cores() -> int:
     return max(1, int(context.get_assigned_resources().get("CPU", 1))) if is_worker else 0
 
 
-def _file_bytes(engine: Engine) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        path = pathlib.Path(folder, "shared.engine")
-        engine.save(path)
-        return path.read_bytes()
-
-
-def _load_files(files: Mapping[str, bytes], name: str, **options: Any) -> Engine:
+def _compile(files: Mapping[str, bytes], name: str, device: str, precision: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         for each, content in files.items():
             pathlib.Path(folder, each).write_bytes(content)
-        engine = load(os.path.join(folder, name), threads=_assigned_cores(), **options)
-    engine._source = ""
-    return engine
-
-
-def _compile(files: Mapping[str, bytes], name: str, device: str, precision: str) -> bytes:
-    return _file_bytes(_load_files(files, name, device=device, precision=precision))
+        return load(os.path.join(folder, name), device=device, precision=precision)._file_bytes()
 
 
 class SharedEngine:
@@ -76,20 +63,24 @@ class SharedEngine:
         self.device = device
         self.num_gpus = int(device == "cuda")  # For each worker.
         if isinstance(model, Engine):
-            name, files = "model", {"model": _file_bytes(model)}
+            name, files = "model", {"model": model._file_bytes()}
         elif (path := pathlib.Path(model)).is_dir():
             name, files = (
                 "",
                 {file.name: file.read_bytes() for file in path.iterdir() if file.is_file()},
             )
+        elif path.is_file():
+            # A checkpoint's settings lie beside it.
+            name, both = path.name, (path, path.with_name("config.json"))
+            files = {file.name: file.read_bytes() for file in both if file.is_file()}
         else:
-            name, files = path.name, {path.name: path.read_bytes()}
+            raise Error(f"there is no model {os.fspath(model)!r}")
         task = ray.remote(_compile).options(num_gpus=self.num_gpus)
         self._file = ray.put(ray.get(task.remote(files, name, device, precision)))
 
     def load(self) -> Engine:
         """On a worker, with as many threads as it has cores."""
-        return _load_files({"model": ray.get(self._file)}, "model", device=self.device)
+        return _restore(Engine, ray.get(self._file), self.device, _assigned_cores())
 
 
 class Predictor:
@@ -140,7 +131,7 @@ class _Job:
 
 
 class _Labeller:
-    def __init__(self, job: Any) -> None:
+    def __init__(self, job: list[Any]) -> None:
         self._job: _Job = ray.get(job[0])
         self._engine = self._job.engine.load()
 

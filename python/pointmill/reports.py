@@ -311,3 +311,7 @@ class ObjectMetrics:
     classes: list[ObjectClassMetrics]
     mse: float
     mean_distance: float
+
+
+def _construct(name: str, members: dict[str, object]) -> object:
+    return globals()[name](**members)

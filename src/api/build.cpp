@@ -5,6 +5,7 @@
 
 #include "api/planning.h"
 #include "base/atomic_file.h"
+#include "families/network_state.h"
 #include "precision/apply.h"
 #include "program/adopt.h"
 #include "program/precision.h"
@@ -12,14 +13,16 @@
 
 namespace pointmill {
 
-Built build(const std::filesystem::path& model, const BuildOptions& options) {
+namespace {
+
+Built build_from(const std::function<Source()>& read, const BuildOptions& options) {
   const bool has_data = !options.data.files.empty();
   if (!has_data) check_without_data(options);
   std::vector<std::string> device_notes;
   // A GPU starts while the model is read.
   std::future<Device> device =
       std::async([&] { return resolve_device(options.engine.device, device_notes); });
-  Source source = read_source(model, options.engine);
+  Source source = read();
   const Program program = source.program;
   std::optional<RecipeData> recipe;
   if (!options.recipe.empty()) check_fit(program, recipe.emplace(load_recipe(options.recipe)));
@@ -41,7 +44,7 @@ Built build(const std::filesystem::path& model, const BuildOptions& options) {
     const auto search = [&](Plan plan, const Samples& held_out, const SearchOptions& own) {
       return search_plan(program, std::move(plan), held_out, own);
     };
-    found = search_with_data(model, program, found.plan, resolved, recipe, search);
+    found = search_with_data(program, found.plan, resolved, recipe, search);
   } else {
     fill_without_data(found.plan, engine, !options.plan.empty());
     found.layers = report_layers(found.plan);
@@ -54,6 +57,18 @@ Built build(const std::filesystem::path& model, const BuildOptions& options) {
   return {compile_engine(std::move(source), engine, std::move(device_notes)),
           plan_to_json(found.plan, true), std::move(found.layers),
           has_data ? std::optional(found.report) : std::nullopt, std::move(found.notes)};
+}
+
+}  // namespace
+
+Built build(const std::filesystem::path& model, const BuildOptions& options) {
+  return build_from([&] { return read_source(model, options.engine); }, options);
+}
+
+Built build(const Network& network, const BuildOptions& options) {
+  return build_from(
+      [&] { return source_of(detail::NetworkAccess::state(network).finish(), options.engine); },
+      options);
 }
 
 void save_plan(const std::filesystem::path& path, const Built& built) {

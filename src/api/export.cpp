@@ -13,6 +13,7 @@
 #include "cast/export/value_types.h"
 #include "cast/tensorrt_rules.h"
 #include "engine/file.h"
+#include "formats/checkpoint/checkpoint.h"
 #include "formats/engine_envelope.h"
 #include "import/import.h"
 #include "onnx/writer.h"
@@ -44,7 +45,8 @@ std::vector<bool> reads_growing(const Program& program) {
 void check_apart(const fs::path& output, const fs::path& model, const fs::path& plan) {
   onnx::check_apart(output, {}, plan);
   if (is_engine_file(model)) return onnx::check_apart(output, {}, model);
-  const fs::path file = find_onnx_file(model);
+  const fs::path file = find_model_file(model);
+  if (is_checkpoint(file)) return onnx::check_apart(output, {}, file);
   onnx::check_apart(output, read_onnx(file), file);
 }
 
@@ -78,7 +80,7 @@ Program keep_precisions(const Program& program, Precision otherwise, Exported& r
   return kept;
 }
 
-Found plan_for(const fs::path& model, const Program& program, BuildOptions options) {
+Found plan_for(const Program& program, BuildOptions options) {
   const Precision asked = options.engine.precision;
   Found found{starting_plan(program, options)};
   const bool has_range =
@@ -115,7 +117,7 @@ Found plan_for(const fs::path& model, const Program& program, BuildOptions optio
     best.notes.insert(best.notes.end(), notes.begin(), notes.end());
     return best;
   };
-  return search_with_data(model, program, found.plan, options, recipe, search);
+  return search_with_data(program, found.plan, options, recipe, search);
 }
 
 Program planned_program(const fs::path& model, const Source& source, BuildOptions options,
@@ -135,7 +137,7 @@ Program planned_program(const fs::path& model, const Source& source, BuildOption
         adopt_quantization(source.program, {Precision::int8, Precision::fp8}, report.notes),
         is_wide ? asked : Precision::fp16, report);
   }
-  Found found = plan_for(model, source.program, options);
+  Found found = plan_for(source.program, options);
   report.layers = std::move(found.layers);
   if (!options.data.files.empty()) report.search = found.report;
   report.notes.insert(report.notes.end(), found.notes.begin(), found.notes.end());
@@ -176,12 +178,19 @@ Exported export_onnx(const fs::path& model, const fs::path& output, const BuildO
   if (options.engine.precision == Precision::e5m2) casting::code_type(Precision::e5m2);
   const Source source = is_engine_file(model) ? read_engine(model, options.engine)
                                               : read_source(model, options.engine);
+  if (has_searches(source.program)) {
+    fail(
+        "'{}' samples or groups points, for which ONNX has no operators; deploy an engine file "
+        "from 'pointmill build' instead",
+        model.string());
+  }
   check_apart(output, model, options.plan);
   Exported report{.notes = source.import_notes};
   if (source.signature.empty()) {
     report.notes.emplace_back(
-        "the engine file does not hold its model's layouts, so inputs and outputs are [clouds, "
-        "points, channels] or [clouds, channels]; build it again to keep them");
+        "a checkpoint, or an engine file built from one, holds no layouts, so inputs and outputs "
+        "are "
+        "[clouds, points, channels] or [clouds, channels]");
   }
   const Signature signature = exporting::with_sizes(
       source.signature.empty() ? plain_signature(source.program)

@@ -53,7 +53,7 @@ std::int64_t ScanLabeller::size_of(const PreparedScan& scan) {
 
 Context& ScanLabeller::context() { return context_ ? *context_ : context_.emplace(engine_); }
 
-Labels ScanLabeller::label_on(const Network& network, const PreparedScan& scan,
+Labels ScanLabeller::label_on(const NetworkRunner& network, const PreparedScan& scan,
                               const LabelOptions& options) {
   const auto label_part = [&](const TiledScan& part, const LabelOptions& own) {
     return label_tiles(part, network, own);
@@ -66,7 +66,7 @@ Labels ScanLabeller::label(const PreparedScan& scan, const LabelOptions& options
     network_.queue = std::make_shared<const GpuQueue>(
         GpuQueue::open(network_.device.index, detail::Access::state(engine_).cache));
   }
-  Network network = network_;
+  NetworkRunner network = network_;
   network.enqueue = [&](const BatchView& batch, std::span<float> scores, void* stream) {
     context().enqueue(batch, {&scores, 1}, stream);
   };

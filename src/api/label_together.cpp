@@ -17,7 +17,7 @@ std::vector<std::optional<Labels>> ScanLabeller::label_together(std::span<const 
   for (const PreparedScan& scan : scans) points += size_of(scan);
 
   const auto work = [&](std::size_t member, const SharedBatches::Submit& submit) {
-    Network network = network_;
+    NetworkRunner network = network_;
     network.enqueue = [&](const BatchView& batch, std::span<float> scores, void* /*stream*/) {
       submit(batch, scores);
     };

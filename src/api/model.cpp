@@ -33,7 +33,10 @@ Engine Engine::load(const std::filesystem::path& model, const EngineOptions& opt
 
 ModelReport inspect_model(const std::filesystem::path& model, const EngineOptions& options) {
   if (is_engine_file(model)) return inspect_engine_file(model, options);
-  return inspect_program(import_model(model), options);
+  std::vector<std::string> notes;
+  ModelReport report = inspect_program(import_model(model, &notes), options);
+  report.notes.insert(report.notes.begin(), notes.begin(), notes.end());
+  return report;
 }
 
 }  // namespace pointmill

@@ -21,12 +21,20 @@ constexpr double calibration_share = 0.25;  // Of the time, for the progress bar
 
 }  // namespace
 
-Source read_source(const std::filesystem::path& model, const EngineOptions& options) {
+Source source_of(const Program& program, const EngineOptions& options) {
   Source source;
-  const Program imported = import_model(model, &source.import_notes, &source.signature);
-  source.program = optimize(imported, options.skipped_passes).program;
+  source.program = optimize(program, options.skipped_passes).program;
   source.forced = options.precision != Precision::automatic;
-  source.before = multiply_adds(imported);
+  source.before = multiply_adds(program);
+  return source;
+}
+
+Source read_source(const std::filesystem::path& model, const EngineOptions& options) {
+  std::vector<std::string> notes;
+  std::string signature;
+  Source source = source_of(import_model(model, &notes, &signature), options);
+  source.import_notes = std::move(notes);
+  source.signature = std::move(signature);
   return source;
 }
 
@@ -90,8 +98,7 @@ void fill_without_data(Plan& plan, const EngineOptions& options, bool has_plan) 
   }
 }
 
-Found search_with_data(const std::filesystem::path& model, const Program& program,
-                       const Plan& given, const BuildOptions& options,
+Found search_with_data(const Program& program, const Plan& given, const BuildOptions& options,
                        std::optional<RecipeData>& recipe, const Searcher& searcher) {
   const EngineOptions& engine = options.engine;
   const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
@@ -99,7 +106,7 @@ Found search_with_data(const std::filesystem::path& model, const Program& progra
   search.progress = [&](double done) { progress(std::lerp(calibration_share, 1.0, done)); };
   resolve_budget(options.budget, false);
   const auto find_recipe = [&] {
-    if (!recipe) recipe = detail::ScanAccess::data(Recipe::default_for(model));
+    if (!recipe) recipe = preset_for(program);
     check_fit(program, *recipe);
     return *recipe;
   };

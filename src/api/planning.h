@@ -16,6 +16,7 @@ struct Source : Blueprint {
   MultiplyAdds before;
 };
 Source read_source(const std::filesystem::path& model, const EngineOptions& options);
+Source source_of(const Program& program, const EngineOptions& options);
 
 /// For a Q/DQ model: what `adopt_quantization` makes of it on a device that has been resolved.
 /// Under a forced precision all of its rounding is simulated.
@@ -37,8 +38,7 @@ using Searcher =
     std::function<Found(Plan calibrated, const Samples& held_out, const SearchOptions& options)>;
 
 /// Calibrates, and then searches. Sets the default recipe if there is a scan and no other.
-Found search_with_data(const std::filesystem::path& model, const Program& program,
-                       const Plan& given, const BuildOptions& options,
+Found search_with_data(const Program& program, const Plan& given, const BuildOptions& options,
                        std::optional<RecipeData>& recipe, const Searcher& searcher);
 
 /// The layers of a planned program.

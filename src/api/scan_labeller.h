@@ -23,13 +23,13 @@ class ScanLabeller {
                                                     const LabelOptions& options);
 
  private:
-  static Labels label_on(const Network& network, const PreparedScan& scan,
+  static Labels label_on(const NetworkRunner& network, const PreparedScan& scan,
                          const LabelOptions& options);
   static std::int64_t size_of(const PreparedScan& scan);
   Context& context();
 
   Engine engine_;
-  Network network_;  ///< Without its functions.
+  NetworkRunner network_;  ///< Without its functions.
   std::optional<Context> context_;
   std::unique_ptr<ScanLabeller> fallback_;
 };

@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/fail.h"
 #include "engine/build.h"
+#include "families/network_state.h"
 #include "formats/engine_envelope.h"
 #include "import/import.h"
 #include "program/adopt.h"
@@ -48,18 +49,12 @@ Study write_up(const studies::Findings& findings) {
   return study;
 }
 
-}  // namespace
-
-Study study(const fs::path& model, const StudyOptions& options) {
-  std::vector<std::string> notes;
+Study study_program(const Program& imported, const fs::path& model, std::vector<std::string> notes,
+                    const StudyOptions& options) {
   StudyOptions resolved = options;
   resolved.engine.device = resolve_device(options.engine.device, notes);
   studies::check_options(resolved);
-  if (is_engine_file(model)) {
-    fail("'{}' is an engine, whose precisions are chosen; study the ONNX model", model.string());
-  }
   note_shared_files(options, notes);
-  const Program imported = import_model(model, &notes);
   if (is_quantized(imported)) {
     fail("'{}' is quantised, so its precisions are chosen; study the FP32 model", model.string());
   }
@@ -68,8 +63,9 @@ Study study(const fs::path& model, const StudyOptions& options) {
 
   const auto find_recipe = [&] {
     if (!subject.recipe) {
-      subject.recipe =
-          options.recipe.empty() ? Recipe::default_for(model) : Recipe::load(options.recipe);
+      subject.recipe = options.recipe.empty()
+                           ? detail::ScanAccess::wrap<Recipe>(preset_for(imported))
+                           : Recipe::load(options.recipe);
     }
     check_fit(subject.rewritten, detail::ScanAccess::data(*subject.recipe));
     return detail::ScanAccess::data(*subject.recipe);
@@ -89,6 +85,21 @@ Study study(const fs::path& model, const StudyOptions& options) {
   findings.model = model.string();
   findings.notes.insert(findings.notes.begin(), notes.begin(), notes.end());
   return write_up(findings);
+}
+
+}  // namespace
+
+Study study(const fs::path& model, const StudyOptions& options) {
+  if (is_engine_file(model)) {
+    fail("'{}' is an engine, whose precisions are chosen; study the ONNX model", model.string());
+  }
+  std::vector<std::string> notes;
+  const Program imported = import_model(model, &notes);
+  return study_program(imported, model, std::move(notes), options);
+}
+
+Study study(const Network& network, const StudyOptions& options) {
+  return study_program(detail::NetworkAccess::state(network).finish(), "a network", {}, options);
 }
 
 void save_study(const fs::path& folder, const Study& study) {

@@ -12,12 +12,13 @@ namespace pointmill {
 namespace {
 
 template <typename Float>
-std::span<Float> values_of_cloud(Float* values, const Operation& port, const Call& call,
-                                 std::int64_t cloud) {
-  const std::int64_t first_point = cloud == 0 ? 0 : call.offset[cloud - 1];
-  const bool per_cloud = port.rows == cloud_rows;
-  return {values + (per_cloud ? cloud : first_point) * port.channels,
-          values + (per_cloud ? cloud + 1 : call.offset[cloud]) * port.channels};
+std::span<Float> values_of_cloud(Float* values, const Program& program, ValueId port,
+                                 const Call& call, std::int64_t cloud) {
+  const auto start = [&](std::int64_t own) {
+    const std::int64_t points = own == 0 ? 0 : call.offset[own - 1];
+    return values + program.count_rows(program[port].rows, points, own) * program[port].channels;
+  };
+  return {start(cloud), start(cloud + 1)};
 }
 
 // The inner loop has a fixed length and no early exit, so that the compiler vectorises it.
@@ -50,9 +51,9 @@ Faults HostRunner::run(const Call& call) {
     if (faults.non_finite_clouds++ == 0) faults.first_non_finite_cloud = cloud;
     for (std::size_t i = 0; i < call.outputs.size(); ++i) {
       if (call.outputs[i] == nullptr) continue;
-      const Operation& port = program_[program_.outputs[i].value];
-      std::ranges::fill(values_of_cloud(call.outputs[i], port, call, cloud),
-                        std::numeric_limits<float>::quiet_NaN());
+      std::ranges::fill(
+          values_of_cloud(call.outputs[i], program_, program_.outputs[i].value, call, cloud),
+          std::numeric_limits<float>::quiet_NaN());
     }
   }
   report_overflows(faults);
@@ -61,8 +62,8 @@ Faults HostRunner::run(const Call& call) {
 
 bool HostRunner::has_finite_inputs(const Call& call, std::int64_t cloud) const {
   for (std::size_t i = 0; i < call.inputs.size(); ++i) {
-    const Operation& port = program_[program_.inputs[i]];
-    if (!all_finite(values_of_cloud(call.inputs[i], port, call, cloud))) return false;
+    if (!all_finite(values_of_cloud(call.inputs[i], program_, program_.inputs[i], call, cloud)))
+      return false;
   }
   return true;
 }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "backend/search_job.h"
 #include "backend/segment_tree.h"
 #include "backend/strided_copy.h"
 
@@ -28,6 +29,8 @@ class TensorDevice {
   virtual void count_up(std::int64_t* offset, std::int64_t clouds, std::int64_t size,
                         void* stream) const = 0;
   virtual void reduce(const SegmentJob& job, void* stream) const = 0;
+  virtual void search(const SearchJob& job, void* stream) const = 0;
+  virtual void blend(const BlendJob& job, void* stream) const = 0;
 };
 
 }  // namespace pointmill

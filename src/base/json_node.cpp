@@ -56,6 +56,8 @@ void JsonNode::expected(std::string_view what) const {
        value_->dump(-1, ' ', true));
 }
 
+bool JsonNode::is_list() const { return value_->is_array(); }
+
 bool JsonNode::is_object() const { return value_->is_object(); }
 
 std::vector<std::string> JsonNode::keys() const {

@@ -18,6 +18,7 @@ class JsonNode {
   [[noreturn]] void expected(std::string_view what) const;
 
   bool is_object() const;
+  bool is_list() const;
   void allow_keys(std::initializer_list<std::string_view> allowed) const;
   std::vector<std::string> keys() const;
   bool has(const std::string& key) const;

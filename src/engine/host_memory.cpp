@@ -14,9 +14,12 @@ std::int64_t reserve_on_host(Context& context, const detail::EngineState& engine
     return cpu::workspace_bytes(*staged, points, clouds) + engine.threads * thread_scratch;
   }
   // The reference holds every value of one cloud.
-  std::int64_t channels = 0;
-  for (const Operation& operation : engine.program.operations) channels += operation.channels;
-  return channels * divide_up(points, clouds) * std::int64_t{sizeof(double)};
+  std::int64_t values = 0;
+  for (const Operation& operation : engine.program.operations) {
+    values += operation.channels *
+              engine.program.count_rows(operation.rows, divide_up(points, clouds), 1);
+  }
+  return values * std::int64_t{sizeof(double)};
 }
 
 }  // namespace pointmill

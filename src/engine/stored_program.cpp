@@ -32,6 +32,12 @@ constexpr auto kind_names = std::to_array<std::pair<OpKind, std::string_view>>({
     {OpKind::reduce, "reduce"},
     {OpKind::broadcast, "broadcast"},
     {OpKind::transform, "transform"},
+    {OpKind::farthest, "farthest"},
+    {OpKind::first_rows, "first_rows"},
+    {OpKind::ball, "ball"},
+    {OpKind::nearest, "nearest"},
+    {OpKind::gather, "gather"},
+    {OpKind::interpolate, "interpolate"},
 });
 
 std::string stored_name(OpKind kind) {
@@ -132,6 +138,12 @@ void visit_operation(auto& field, auto& operation) {
     case OpKind::reduce: return field("reduction", operation.reduction);
     case OpKind::normalize: return field("epsilon", operation.alpha);
     case OpKind::transform: return field("precision", operation.precision);
+    case OpKind::ball:
+    case OpKind::nearest: return field("squared_radius", operation.alpha);
+    case OpKind::farthest:
+    case OpKind::first_rows:
+    case OpKind::gather:
+    case OpKind::interpolate:
     case OpKind::input:
     case OpKind::softmax:
     case OpKind::log_softmax:
@@ -143,6 +155,7 @@ void visit_operation(auto& field, auto& operation) {
 void visit_row_set(auto& field, auto& row_set) {
   field("name", row_set.name);
   field("parent", row_set.parent);
+  if (row_set.name != "clouds" && row_set.name != "points") field("size", row_set.size);
 }
 
 void visit_output(auto& field, auto& output) {
@@ -172,15 +185,18 @@ std::vector<Item> read_list(RecordReader& program, const char* name,
   return items;
 }
 
-// The format has room for any tree of row sets. The back ends of this release run one.
+// The format has room for any tree of row sets. This release runs samples and neighbours.
 void check_row_sets(const std::vector<RowSet>& found) {
-  const std::vector<RowSet> runnable = Program().row_sets;
-  if (found.size() < runnable.size()) fail_malformed("a row set is missing");
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    if (i >= runnable.size() || found[i].name != runnable[i].name ||
-        found[i].parent != runnable[i].parent) {
-      fail_unknown("row set", found[i].name);
-    }
+  const std::vector<RowSet> first = Program().row_sets;
+  if (found.size() < first.size()) fail_malformed("a row set is missing");
+  for (RowSetId rows = 0; rows < std::ssize(found); ++rows) {
+    const auto& [name, parent, size] = found[rows];
+    const bool is_known = rows <= point_rows
+                              ? found[rows] == first[rows]
+                              : parent >= 0 && parent < rows &&
+                                    found[parent].parent <= cloud_rows && size > 0 &&
+                                    size <= (parent == cloud_rows ? max_channels : max_neighbours);
+    if (!is_known) fail_unknown("row set", name);
   }
 }
 
@@ -196,16 +212,21 @@ std::string write_program(const Program& program) {
 
 Program read_program(std::string_view bytes) {
   RecordReader record(bytes);
-  check_row_sets(read_list<RowSet>(record, "row_set", visit_row_set));
+  const std::vector<RowSet> row_sets = read_list<RowSet>(record, "row_set", visit_row_set);
+  check_row_sets(row_sets);
   std::vector<Operation> operations = read_list<Operation>(record, "operation", visit_operation);
   std::vector<Output> outputs = read_list<Output>(record, "output", visit_output);
   record.finish();
   try {
-    Builder builder;
+    Builder builder(row_sets);
     for (Operation& operation : operations) builder.append(std::move(operation));
     for (Output& output : outputs) builder.output(std::move(output.name), output.value);
     Program program = builder.finish();
     verify_numbers(program);
+    for (const Output& output : program.outputs) {
+      if (program[output.value].rows > point_rows)
+        fail("an output is on neither points nor clouds");
+    }
     return program;
   } catch (const Error& error) {
     fail_malformed(error.what());

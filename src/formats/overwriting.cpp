@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "formats/checkpoint/checkpoint.h"
 #include "formats/scan_file.h"
 
 namespace pointmill {
@@ -25,7 +26,8 @@ std::optional<Identity> identity_of(const fs::path& path) {
 }
 
 bool is_data(const fs::path& file) {
-  return file.extension() == ".onnx" || file.filename() == "config.json" || is_scan_file(file);
+  return file.extension() == ".onnx" || has_checkpoint_name(file) ||
+         file.filename() == "config.json" || is_scan_file(file);
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "families/family.h"
+#include "formats/checkpoint/checkpoint.h"
 #include "formats/engine_envelope.h"
 #include "import/lift.h"
 #include "import/lifted_signature.h"
@@ -16,24 +18,32 @@ namespace {
 
 std::filesystem::path only_model_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> models;
+  std::vector<std::filesystem::path> checkpoints;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
        entry.increment(error)) {
     if (entry->path().extension() == ".onnx") models.push_back(entry->path());
+    if (has_checkpoint_name(entry->path())) checkpoints.push_back(entry->path());
   }
   if (error) fail("cannot read '{}': {}", folder.string(), error.message());
+  if (models.empty()) models = checkpoints;
   if (models.size() != 1) {
-    fail("'{}' holds {} .onnx files; name the model's file, or a folder with exactly one",
-         folder.string(), models.size());
+    fail(
+        "'{}' holds {} .onnx files or checkpoints; name the model's file, or a folder with exactly "
+        "one",
+        folder.string(), models.size());
   }
   return models[0];
 }
 
-bool is_checkpoint(const std::filesystem::path& path) {
-  constexpr std::array<std::string_view, 5> endings{".pth", ".pt", ".t7", ".ckpt", ".safetensors"};
-  const MappedFile file(path);
-  return std::ranges::count(endings, path.extension().string()) > 0 ||
-         file.bytes().starts_with("PK\x03\x04");
+// What a sampler or a neighbour search leaves in a traced graph.
+bool picks_points(const onnx::Graph& graph, std::string_view refusal) {
+  const auto picks = [](const onnx::Node& node) {
+    return node.is("TopK") || node.is("ArgMax") || node.is("ArgMin") || node.is("NonZero") ||
+           node.is("Loop") || node.is("RandomUniform") || node.is("RandomUniformLike");
+  };
+  return refusal.find("point order") != std::string_view::npos ||
+         std::ranges::any_of(graph.nodes, picks);
 }
 
 bool has_16_bits(const onnx::Graph& graph) {
@@ -61,7 +71,7 @@ onnx::Model read_onnx(const std::filesystem::path& path) {
   }
 }
 
-std::filesystem::path find_onnx_file(const std::filesystem::path& path) {
+std::filesystem::path find_model_file(const std::filesystem::path& path) {
   std::error_code ignored;  // Reading the file reports it.
   auto file = std::filesystem::is_directory(path, ignored) ? only_model_in(path) : path;
   if (is_engine_file(file)) {
@@ -70,6 +80,11 @@ std::filesystem::path find_onnx_file(const std::filesystem::path& path) {
         "FP32 ONNX model that it was built from",
         file.string());
   }
+  return file;
+}
+
+std::filesystem::path find_onnx_file(const std::filesystem::path& path) {
+  auto file = find_model_file(path);
   if (is_checkpoint(file)) {
     fail(
         "'{}' is a checkpoint or an archive, not an ONNX model; export the network to ONNX, with "
@@ -81,7 +96,10 @@ std::filesystem::path find_onnx_file(const std::filesystem::path& path) {
 
 Program import_model(const std::filesystem::path& path, std::vector<std::string>* notes,
                      std::string* signature) {
-  const std::filesystem::path file = find_onnx_file(path);
+  const std::filesystem::path file = find_model_file(path);
+  if (std::vector<std::string> unwanted; is_checkpoint(file)) {
+    return families::import_checkpoint(file, notes != nullptr ? *notes : unwanted);
+  }
   onnx::Model model = read_onnx(file);
   try {
     onnx::inline_functions(model);
@@ -99,7 +117,11 @@ Program import_model(const std::filesystem::path& path, std::vector<std::string>
     if (notes != nullptr) notes->insert(notes->end(), found.begin(), found.end());
     return program;
   } catch (const Error& error) {
-    fail("cannot compile '{}': {}", file.string(), error.what());
+    fail("cannot compile '{}': {}{}", file.string(), error.what(),
+         picks_points(model.graph, error.what())
+             ? ". If the network samples or groups points, as PointNet++ and DGCNN do, an export "
+               "freezes or unrolls that: give pointmill its checkpoint instead"
+             : "");
   }
 }
 

@@ -9,8 +9,10 @@
 
 namespace pointmill {
 
-/// The ONNX file at `path`, or in that folder, which must hold exactly one. A file of another kind
-/// that people take for a model gets a message of its own.
+/// The ONNX file or checkpoint at `path`, or in that folder, which must hold exactly one. A file of
+/// another kind that people take for a model gets a message of its own.
+std::filesystem::path find_model_file(const std::filesystem::path& path);
+/// The same, for work that cannot start from a checkpoint.
 std::filesystem::path find_onnx_file(const std::filesystem::path& path);
 onnx::Model read_onnx(const std::filesystem::path& path);
 

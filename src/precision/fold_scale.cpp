@@ -31,6 +31,8 @@ bool never_negative(const Operation& operation, const std::vector<bool>& known) 
     case OpKind::channel_reduce:
     case OpKind::reduce:
     case OpKind::broadcast: return all;
+    case OpKind::gather:
+    case OpKind::interpolate: return known[operation.operands[0]];
     case OpKind::unary:
       switch (operation.unary) {
         case Unary::relu:
@@ -112,6 +114,8 @@ class Folder {
       case OpKind::linear: return absorb(changed[value] = operation, factors);
       case OpKind::unary: return is_homogeneous(operation.unary) && pass(operation, 0, factors);
       case OpKind::reduce:
+      case OpKind::gather:
+      case OpKind::interpolate:
       case OpKind::broadcast: return pass(operation, 0, factors);
       case OpKind::binary: return through_binary(operation, factors);
       case OpKind::select: return through_select(operation, factors);

@@ -30,7 +30,7 @@ Plan empty_plan(const Program& program) {
   for (const ValueId value : products_of(program)) {
     const Operation& product = program[value];
     plan.push_back({.node = product.name,
-                    .per_point = product.rows == point_rows,
+                    .per_point = product.rows != cloud_rows,
                     .is_linear = product.kind == OpKind::linear,
                     .inputs = program[product.operands[0]].channels,
                     .outputs = product.channels,

@@ -47,7 +47,7 @@ std::vector<std::size_t> layers_like(const Program& program, const Operation& st
   std::vector<std::size_t> found;
   for (std::size_t i = 0; i < plan.size() && is_product(step); ++i) {
     const PlannedLayer& layer = plan[i];
-    if (layer.node == step.name && layer.per_point == (step.rows == point_rows) &&
+    if (layer.node == step.name && layer.per_point == (step.rows != cloud_rows) &&
         layer.is_linear == (step.kind == OpKind::linear) && layer.outputs == step.channels &&
         layer.inputs == program[step.operands[0]].channels) {
       found.push_back(i);

@@ -84,7 +84,7 @@ SampleCall::SampleCall(const Program& program, const Samples& samples,
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     if (!wanted[i]) continue;
     const Operation& source = program[program.outputs[i].value];
-    const std::int64_t rows = source.rows == point_rows ? samples.points() : samples.clouds();
+    const std::int64_t rows = program.count_rows(source.rows, samples.points(), samples.clouds());
     outputs[i].resize(rows * source.channels);
     output_pointers_[i] = outputs[i].data();
   }

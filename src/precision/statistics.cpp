@@ -6,6 +6,7 @@
 #include "base/thread_pool.h"
 #include "engine/call.h"
 #include "precision/plan.h"
+#include "program/analysis.h"
 
 namespace pointmill {
 namespace {
@@ -128,8 +129,8 @@ struct Rows {
   std::int64_t points;
   std::int64_t clouds;
 
-  std::int64_t of(const Operation& value) const {
-    return value.rows == point_rows ? points : clouds;
+  std::int64_t of(const Program& program, const Operation& value) const {
+    return program.count_rows(value.rows, points, clouds);
   }
 };
 
@@ -142,7 +143,8 @@ void observe_batch(const Program& shown, const Samples& batch, Rows before, Runn
     std::vector<bool> wanted(observers.size());
     std::vector<std::pair<std::size_t, std::int64_t>> tasks;
     for (std::int64_t values = 0; next < observers.size(); wanted[next++] = true) {
-      values += Rows{batch.points(), batch.clouds()}.of(source(next)) * source(next).channels;
+      values +=
+          Rows{batch.points(), batch.clouds()}.of(shown, source(next)) * source(next).channels;
       if (values > most_values && !tasks.empty()) break;
       for (std::int64_t first = 0; first < source(next).channels; first += task_channels) {
         tasks.emplace_back(next, first);
@@ -152,7 +154,7 @@ void observe_batch(const Program& shown, const Samples& batch, Rows before, Runn
     runner.run(bound.call);
     pool.for_each(std::ssize(tasks), [&](std::int64_t task, int /*thread*/) {
       const auto [i, first] = tasks[task];
-      observers[i].observe(bound.outputs[i], before.of(source(i)), first);
+      observers[i].observe(bound.outputs[i], before.of(shown, source(i)), first);
     });
   }
 }
@@ -168,8 +170,8 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
   std::vector<Observer> observers;
   for (const Output& output : shown.outputs) {
     const Operation& source = shown[output.value];
-    observers.emplace_back(source.channels, Rows{samples.points(), samples.clouds()}.of(source),
-                           detail);
+    observers.emplace_back(source.channels,
+                           Rows{samples.points(), samples.clouds()}.of(shown, source), detail);
   }
 
   detail::ContextState context(
@@ -180,7 +182,7 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
     Samples batch = samples.without_clouds();
     do {
       batch.append(samples, cloud++);
-    } while (cloud < samples.clouds() && batch.clouds() < batch_clouds &&
+    } while (cloud < samples.clouds() && batch.clouds() < batch_clouds && !has_searches(program) &&
              batch.points() + samples.size_of(cloud) <= batch_points);
     observe_batch(shown, batch, before, *context.runner, observers, pool);
     if (progress) progress(static_cast<double>(cloud) / static_cast<double>(samples.clouds()));

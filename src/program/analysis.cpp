@@ -22,6 +22,22 @@ bool is_max_pool(const Operation& operation) {
   return operation.kind == OpKind::reduce && operation.reduction == Reduction::max;
 }
 
+bool is_search(const Operation& operation) {
+  return operation.kind >= OpKind::farthest && operation.kind <= OpKind::nearest;
+}
+
+bool is_lookup(const Operation& operation) {
+  return operation.kind == OpKind::gather || operation.kind == OpKind::interpolate;
+}
+
+bool has_searches(const Program& program) {
+  return std::ranges::any_of(program.operations, is_search);
+}
+
+std::int64_t nominal_rows(const Program& program, RowSetId rows) {
+  return program.count_rows(rows, 4096, 1);
+}
+
 bool is_output(const Program& program, ValueId value) {
   return std::ranges::count(program.outputs, value, &Output::value) > 0;
 }
@@ -34,8 +50,9 @@ std::int64_t multiply_adds(const Program& program, const Operation& operation) {
 MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> values) {
   MultiplyAdds total;
   for (const ValueId value : values) {
-    (program[value].rows == cloud_rows ? total.per_cloud : total.per_point) +=
-        multiply_adds(program, program[value]);
+    const std::int64_t work = multiply_adds(program, program[value]);
+    total.per_point += work * program.count_rows(program[value].rows, 1, 0);
+    total.per_cloud += work * program.count_rows(program[value].rows, 0, 1);
   }
   return total;
 }
@@ -47,6 +64,7 @@ MultiplyAdds multiply_adds(const Program& program) {
 }
 
 bool ignores_duplicate_points(const Program& program) {
+  if (has_searches(program)) return false;
   return std::ranges::none_of(
              program.operations,
              [&](const Operation& operation) {

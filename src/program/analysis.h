@@ -16,6 +16,13 @@ std::vector<int> count_uses(const Program& program);
 bool is_product(const Operation& operation);
 
 bool is_max_pool(const Operation& operation);
+/// Whether it gives indices.
+bool is_search(const Operation& operation);
+/// Whether it takes rows by their indices.
+bool is_lookup(const Operation& operation);
+bool has_searches(const Program& program);
+/// The rows of a cloud of 4096 points, for weighing work on one row set against that on another.
+std::int64_t nominal_rows(const Program& program, RowSetId rows);
 bool is_output(const Program& program, ValueId value);
 
 /// For each of the operation's rows. Only products count.
@@ -23,7 +30,8 @@ std::int64_t multiply_adds(const Program& program, const Operation& operation);
 MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> values);
 MultiplyAdds multiply_adds(const Program& program);
 
-/// Whether a second copy of a point leaves every result as it was: all pooling is max or min.
+/// Whether a second copy of a point leaves every result as it was: all pooling is max or min,
+/// and nothing is searched for.
 bool ignores_duplicate_points(const Program& program);
 
 /// Where one channel of a select comes from.

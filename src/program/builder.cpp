@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include <limits>
+#include "base/fail.h"
 #include "program/verify.h"
 
 namespace pointmill {
@@ -23,7 +25,11 @@ RowSetId Builder::broadcast_to_deepest(std::vector<ValueId>& values) {
   RowSetId rows = cloud_rows;
   for (const ValueId value : values) rows = std::max(rows, program_[value].rows);
   for (ValueId& value : values) {
-    if (program_[value].rows != rows) value = broadcast(value, rows);
+    if (program_[value].rows == rows) continue;
+    const RowSetId parent = program_.parent(rows);
+    if (program_[value].rows == cloud_rows && parent != cloud_rows)
+      value = broadcast(value, parent);
+    value = broadcast(value, rows);
   }
   return rows;
 }
@@ -39,6 +45,9 @@ ValueId Builder::constant(RowSetId rows, Numbers values) {
 }
 
 ValueId Builder::count(RowSetId rows) {
+  if (const int size = program_.row_sets[rows].size; size > 0) {
+    return constant(program_.parent(rows), std::vector{static_cast<float>(size)});
+  }
   Operation operation{OpKind::count, name_, program_.parent(rows), 1};
   operation.counted = rows;
   return append(std::move(operation));
@@ -138,6 +147,42 @@ ValueId Builder::transform(ValueId x, ValueId matrix) {
   operation.channels = program_[matrix].channels / program_[x].channels;
   operation.operands.push_back(matrix);
   return append(std::move(operation));
+}
+
+ValueId Builder::farthest(ValueId positions, int count) {
+  return append({OpKind::farthest, name_, cloud_rows, count, {positions}});
+}
+
+ValueId Builder::search(OpKind kind, ValueId among, ValueId queries, int count,
+                        float squared_radius) {
+  Operation operation{kind, name_, program_[queries].rows, count, {among, queries}};
+  operation.alpha = squared_radius;
+  return append(std::move(operation));
+}
+
+RowSetId Builder::rows_under(RowSetId parent, int size) {
+  std::vector<RowSet>& sets = program_.row_sets;
+  const std::string name = parent == cloud_rows ? fmt::format("{} centres", size)
+                                                : fmt::format("{} x {}", sets[parent].name, size);
+  const RowSet wanted{name, parent, size};
+  const auto place = static_cast<RowSetId>(std::ranges::find(sets, wanted) - sets.begin());
+  if (place == std::ssize(sets)) sets.push_back(wanted);
+  return place;
+}
+
+ValueId Builder::gather(ValueId x, ValueId indices) {
+  const RowSetId rows = rows_under(program_[indices].rows, program_[indices].channels);
+  return append({OpKind::gather, name_, rows, program_[x].channels, {x, indices}});
+}
+
+ValueId Builder::interpolate(ValueId x, ValueId positions, ValueId queries) {
+  const ValueId indices = search(OpKind::nearest, positions, queries, blended_rows,
+                                 std::numeric_limits<float>::infinity());
+  return append({OpKind::interpolate,
+                 name_,
+                 program_[queries].rows,
+                 program_[x].channels,
+                 {x, indices, positions, queries}});
 }
 
 void Builder::output(std::string name, ValueId value) {

@@ -28,9 +28,9 @@ class Builder {
   ValueId affine(ValueId x, Numbers scale, Numbers shift);
   ValueId affine(ValueId x, float scale, float shift);
   ValueId unary(Unary function, ValueId x, float alpha = 0, float beta = 0);
-  /// An operand on the other's parent rows is broadcast.
+  /// An operand on rows above the other's is broadcast.
   ValueId binary(Binary function, ValueId x, ValueId y);
-  /// Parts on another's parent rows are broadcast.
+  /// So are such parts.
   ValueId select(std::vector<ValueId> parts, std::vector<int> picks);
   ValueId concat(const std::vector<ValueId>& parts);
   ValueId slice(ValueId x, int first, int count);
@@ -42,6 +42,14 @@ class Builder {
   ValueId broadcast(ValueId x, RowSetId rows);
   /// `matrix` holds [inputs, outputs] for each parent row of `x`.
   ValueId transform(ValueId x, ValueId matrix);
+  ValueId farthest(ValueId positions, int count);
+  /// `kind` is `ball` or `nearest`.
+  ValueId search(OpKind kind, ValueId among, ValueId queries, int count, float squared_radius);
+  /// Its rows are under those of the indices.
+  ValueId gather(ValueId x, ValueId indices);
+  /// From `x` at `positions` to the rows of `queries`.
+  ValueId interpolate(ValueId x, ValueId positions, ValueId queries);
+
   ValueId append(Operation operation);
 
   void output(std::string name, ValueId value);
@@ -50,6 +58,7 @@ class Builder {
 
  private:
   Operation like(OpKind kind, ValueId x) const;
+  RowSetId rows_under(RowSetId parent, int size);
   RowSetId broadcast_to_deepest(std::vector<ValueId>& values);
 
   Program program_;

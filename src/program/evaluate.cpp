@@ -114,6 +114,12 @@ std::vector<double> evaluate_row(const Operation& operation, std::span<const Row
       return {row.begin(), row.end()};
     }
     case OpKind::input:
+    case OpKind::farthest:
+    case OpKind::first_rows:
+    case OpKind::ball:
+    case OpKind::nearest:
+    case OpKind::gather:
+    case OpKind::interpolate:
     case OpKind::count:
     case OpKind::reduce: break;
   }

@@ -14,7 +14,8 @@ double evaluate(Reduction reduction, std::span<const double> values);
 bool overflows(const Operation& linear, std::span<const double> x);
 
 /// One row of an operation in float64, from the matching row of each operand. This defines what
-/// every operation means, except those that no single row determines: input, count and reduce.
+/// every operation means, except those that no single row determines: input, count, reduce,
+/// searches and lookups.
 std::vector<double> evaluate_row(const Operation& operation,
                                  std::span<const std::span<const double>> operands);
 

@@ -3,6 +3,8 @@
 #include <limits>
 #include <set>
 
+#include <map>
+#include "program/analysis.h"
 #include "program/rewrite.h"
 
 namespace pointmill {
@@ -63,6 +65,18 @@ Replacement lower_reduction(Rewriter& builder, const Operation& operation) {
   return builder.binary(Binary::divide, sum, at_least_one);
 }
 
+// A back end may keep a pool in a form of its own, which its searches need not know.
+Replacement copy_pools(Rewriter& builder, Operation operation, std::map<ValueId, ValueId>& copies) {
+  bool changed = false;
+  for (ValueId& operand : std::span(operation.operands).subspan(is_lookup(operation) ? 2 : 0)) {
+    if (builder[operand].kind != OpKind::reduce) continue;
+    if (!copies.contains(operand)) copies[operand] = builder.unary(Unary::identity, operand);
+    operand = copies[operand];
+    changed = true;
+  }
+  return changed ? builder.append(std::move(operation)) : Replacement();
+}
+
 Replacement lower_operation(Rewriter& builder, const Operation& operation) {
   switch (operation.kind) {
     case OpKind::softmax: return lower_softmax(builder, operation.operands[0], false);
@@ -77,7 +91,12 @@ Replacement lower_operation(Rewriter& builder, const Operation& operation) {
 }  // namespace
 
 Program lower(const Program& program) {
-  Program lowered = rewrite(program, lower_operation).program;
+  std::map<ValueId, ValueId> copies;
+  Program lowered = rewrite(program, [&](Rewriter& builder, const Operation& operation) {
+                      return is_search(operation) || is_lookup(operation)
+                                 ? copy_pools(builder, operation, copies)
+                                 : lower_operation(builder, operation);
+                    }).program;
   std::set<ValueId> taken;
   for (Output& output : lowered.outputs) {
     const Operation& source = lowered[output.value];

@@ -78,7 +78,8 @@ Precision main_precision(const Program& program, Precision otherwise) {
   for (const Operation& operation : program.operations) {
     if (!is_product(operation)) continue;
     auto& [per_point, per_cloud] = work[operation.precision];
-    (operation.rows == cloud_rows ? per_cloud : per_point) += multiply_adds(program, operation);
+    (operation.rows == cloud_rows ? per_cloud : per_point) +=
+        multiply_adds(program, operation) * nominal_rows(program, operation.rows);
   }
   if (work.empty()) return otherwise;
   return std::ranges::max_element(work, {}, [](const auto& entry) { return entry.second; })->first;

@@ -27,6 +27,12 @@ std::string verb(const Operation& operation) {
     case OpKind::reduce: return fmt::format("pool {}", name_of(operation.reduction));
     case OpKind::broadcast: return "broadcast";
     case OpKind::transform: return "transform";
+    case OpKind::farthest: return "farthest";
+    case OpKind::first_rows: return "first_rows";
+    case OpKind::ball: return "ball";
+    case OpKind::nearest: return "nearest";
+    case OpKind::gather: return "gather";
+    case OpKind::interpolate: return "interpolate";
     case OpKind::rounded: return "round to " + to_string(operation.format);
   }
   return {};
@@ -65,12 +71,14 @@ StageReport describe(const Program& program, const Stage& stage) {
     report.summary += report.summary.empty() ? text : ", " + text;
   };
   for (const ValueId load : stage.loads) {
-    if (program[load].rows == stage.rows) add(fmt::format("load {}", program[load].channels));
+    if (program[load].rows == stage.rows && !is_search(program[load]))
+      add(fmt::format("load {}", program[load].channels));
   }
   const bool mixed = mixes_precisions(program);
   for (const ValueId step : stage.steps) {
     const Operation& operation = program[step];
-    const bool sets_width = is_product(operation) || operation.kind == OpKind::select;
+    const bool sets_width = is_product(operation) || is_search(operation) || is_lookup(operation) ||
+                            operation.kind == OpKind::select;
     add(sets_width ? fmt::format("{} {}", verb(operation), operation.channels) : verb(operation));
     if (mixed && is_product(operation)) report.summary += " " + to_string(operation.precision);
     if (operation.kind != OpKind::reduce && std::ranges::binary_search(stage.stores, step)) {

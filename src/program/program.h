@@ -20,12 +20,23 @@ using RowSetId = int;
 struct RowSet {
   std::string name;
   RowSetId parent;
+  /// The rows of each parent row, except for clouds and points. Under the clouds they are a sample
+  /// of the points; under such a *level*, or under the points, they are each row's neighbours.
+  int size = 0;
+  bool operator==(const RowSet&) const = default;
 };
 constexpr RowSetId no_rows = -1;
 constexpr RowSetId cloud_rows = 0;
 constexpr RowSetId point_rows = 1;
 
 constexpr int max_channels = 1 << 20;
+constexpr int max_neighbours = 256;
+/// Up to this many channels are a position. Among more, only the nearest rows can be found.
+constexpr int max_coordinates = 3;
+constexpr int max_searched_channels = 256;
+constexpr int max_feature_neighbours = 128;
+/// An interpolation blends this many rows.
+constexpr int blended_rows = 3;
 
 /// Immutable numbers that copies of a program share.
 class Numbers {
@@ -62,6 +73,21 @@ enum class OpKind {
   reduce,     ///< `reduction` of the rows of each parent row; 0 where there are none.
   broadcast,  ///< Each row takes its parent's values.
   transform,  ///< y[n] = sum of x[k] * m[k * N + n], where m is the second operand's parent row.
+
+  // A *search* gives indices: rows of its first operand, in the same cloud, or -1 for none. Only
+  // `gather` and `interpolate` read them. A squared distance is the FP32 sum of the squared
+  // differences, in order and not fused. Ties go to the lower row.
+  farthest,    ///< For each cloud: row 0, and then always the row that is farthest from those.
+  first_rows,  ///< For each cloud of a sample: 0, 1, 2 and so on.
+  /// For each row of the second operand, the first rows within a squared distance of `alpha`. If
+  /// there are too few, the first of them is repeated.
+  ball,
+  nearest,  ///< The same, from the nearest on. `alpha` may be infinite.
+  gather,   ///< Row j of a parent row is the row of x that the parent's index j names, or zeros.
+  /// The rows of x that three indices name, weighed by 1 / (squared distance + 1e-8). The operands
+  /// are x, the indices and their two operands. A row that is named again counts once.
+  interpolate,
+
   /// x as `format` holds it, saturating. If `block` is not 0, every so many channels of a row share
   /// a scale in `scale_format`. It simulates formats, so a GPU does not run it.
   rounded,
@@ -114,6 +140,11 @@ struct Program {
   const Operation& operator[](ValueId value) const { return operations[value]; }
   int size() const { return static_cast<int>(operations.size()); }
   RowSetId parent(RowSetId rows) const { return row_sets[rows].parent; }
+  /// In so many points and clouds.
+  std::int64_t count_rows(RowSetId rows, std::int64_t points, std::int64_t clouds) const {
+    if (rows <= point_rows) return rows == point_rows ? points : clouds;
+    return row_sets[rows].size * count_rows(parent(rows), points, clouds);
+  }
 };
 
 }  // namespace pointmill

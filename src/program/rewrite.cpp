@@ -10,7 +10,7 @@ std::optional<Operation> Rewriter::absorbable(ValueId value, OpKind kind) const 
   return program()[value];
 }
 
-ValueId Rewriter::gather(const std::vector<Pick>& picks) {
+ValueId Rewriter::pick(const std::vector<Pick>& picks) {
   if (is_whole_value(program(), picks)) return picks[0].value;
   std::vector<ValueId> parts;
   std::vector<int> starts{0};

@@ -38,7 +38,7 @@ class Rewriter : public Builder {
   std::optional<Operation> absorbable(ValueId value, OpKind kind) const;
 
   /// A select of these channels, or the value itself if they are all of one, in order.
-  ValueId gather(const std::vector<Pick>& picks);
+  ValueId pick(const std::vector<Pick>& picks);
 
  private:
   friend Rewritten rewrite(const Program& program, const Rule& rule);

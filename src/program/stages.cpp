@@ -36,10 +36,15 @@ class Planner {
     return operation.kind == OpKind::reduce ? program_[operation.operands[0]].rows : operation.rows;
   }
 
+  bool stands_alone(ValueId value) const {
+    return is_search(program_[value]) || rules_.stands_alone(value);
+  }
+
   bool crosses_memory(ValueId user, ValueId operand) const {
     const OpKind kind = program_[operand].kind;
-    return kind == OpKind::input || kind == OpKind::reduce ||
-           program_[operand].rows != stage_rows(user) || rules_.must_load(user, operand);
+    return kind == OpKind::input || kind == OpKind::reduce || is_search(program_[user]) ||
+           is_lookup(program_[user]) || program_[operand].rows != stage_rows(user) ||
+           rules_.must_load(user, operand);
   }
 
   // A root is a value that has to be stored. Each is computed as early as its loads allow.
@@ -58,7 +63,7 @@ class Planner {
     for (const Output& output : program_.outputs) roots.insert(output.value);
     std::map<StageKey, std::vector<ValueId>> groups;
     for (const ValueId root : roots) {
-      const ValueId alone = rules_.stands_alone(root) ? root : nowhere;
+      const ValueId alone = stands_alone(root) ? root : nowhere;
       groups[{phase[root], stage_rows(root), alone}].push_back(root);
     }
     return groups;
@@ -92,7 +97,7 @@ class Planner {
     }
     std::ranges::reverse(stage.loads);
     std::ranges::reverse(stage.steps);
-    if (!rules_.stands_alone(roots[0])) {
+    if (!stands_alone(roots[0])) {
       for (const ValueId step : stage.steps) computed_in_[step] = static_cast<int>(stages_.size());
     }
     for (const ValueId root : roots) in_memory_[root] = true;

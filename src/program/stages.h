@@ -11,9 +11,10 @@ namespace pointmill {
 struct Stage {
   RowSetId rows = point_rows;
   /// Read from memory. The operands of broadcasts and the matrices of transforms are on the parent
-  /// rows; the rest are on `rows`.
+  /// rows, and those of searches and lookups on any; the rest are on `rows`.
   std::vector<ValueId> loads;
-  /// Computed here, in order. A reduce is a step of the stage whose rows it reduces.
+  /// Computed here, in order. A reduce is a step of the stage whose rows it reduces. A search is a
+  /// stage by itself.
   std::vector<ValueId> steps;
   /// The steps that are written to memory. Every reduce is one.
   std::vector<ValueId> stores;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "program/analysis.h"
 #include "program/precision.h"
 
 namespace pointmill {
@@ -23,7 +24,11 @@ bool takes_operands(OpKind kind, std::size_t count) {
     case OpKind::constant:
     case OpKind::count: return count == 0;
     case OpKind::binary:
+    case OpKind::ball:
+    case OpKind::nearest:
+    case OpKind::gather:
     case OpKind::transform: return count == 2;
+    case OpKind::interpolate: return count == 4;
     case OpKind::select: return count > 0;
     default: return count == 1;
   }
@@ -31,14 +36,30 @@ bool takes_operands(OpKind kind, std::size_t count) {
 
 bool rows_fit(const Program& program, const Operation& operation) {
   const auto rows_of = [&](int operand) { return program[operation.operands[operand]].rows; };
+  const auto is_level = [&](RowSetId rows) { return program.parent(rows) == cloud_rows; };
+  const auto indices = [&]() -> const Operation& { return program[operation.operands[1]]; };
   const RowSetId parent = program.parent(operation.rows);
   switch (operation.kind) {
-    case OpKind::count:
-      return operation.counted >= 0 && operation.counted < std::ssize(program.row_sets) &&
-             program.parent(operation.counted) == operation.rows;
+    case OpKind::count: return operation.counted == point_rows && operation.rows == cloud_rows;
+    case OpKind::input: return operation.rows <= point_rows;
+    case OpKind::farthest: return operation.rows == cloud_rows && is_level(rows_of(0));
+    case OpKind::first_rows:
+      return operation.rows == cloud_rows && is_level(rows_of(0)) &&
+             operation.channels <= program.row_sets[rows_of(0)].size;
+    case OpKind::ball:
+    case OpKind::nearest:
+      return rows_of(1) == operation.rows && is_level(rows_of(0)) && is_level(rows_of(1));
+    case OpKind::gather:
+      return rows_of(1) == parent && rows_of(0) == program[indices().operands[0]].rows &&
+             program.row_sets[operation.rows].size == indices().channels;
+    case OpKind::interpolate:
+      return rows_of(1) == operation.rows && rows_of(0) == rows_of(2) &&
+             indices().kind == OpKind::nearest &&
+             std::ranges::equal(indices().operands, std::span(operation.operands).subspan(2));
     case OpKind::reduce: return program.parent(rows_of(0)) == operation.rows;
     case OpKind::broadcast: return rows_of(0) == parent;
-    case OpKind::transform: return rows_of(0) == operation.rows && rows_of(1) == parent;
+    case OpKind::transform:
+      return rows_of(0) == point_rows && operation.rows == point_rows && rows_of(1) == parent;
     default:
       return std::ranges::all_of(operation.operands, [&](ValueId operand) {
         return program[operand].rows == operation.rows;
@@ -75,11 +96,38 @@ bool channels_fit(const Program& program, const Operation& operation) {
              });
     }
     case OpKind::transform: return width(1) == width(0) * channels;
+    case OpKind::first_rows: return true;
+    case OpKind::farthest:
+    case OpKind::ball:
+    case OpKind::nearest: return width(0) == width(operation.operands.size() - 1);
+    case OpKind::interpolate:
+      return width(0) == channels && width(1) == blended_rows && width(2) <= max_coordinates;
     default: return width(0) == channels;
   }
 }
 
 }  // namespace
+
+float square_of_radius(double radius) {
+  if (!(radius >= 0)) fail("a radius is 0 or more, not {}", radius);
+  return static_cast<float>(radius * radius);
+}
+
+void verify_search(const Operation& search, int channels) {
+  if (search.kind == OpKind::first_rows) return;
+  const bool unbounded = search.kind == OpKind::nearest && std::isinf(search.alpha);
+  if (const int most = unbounded ? max_searched_channels : max_coordinates;
+      channels < 1 || channels > most) {
+    fail("'{}' measures distances over {} channels; it takes 1 to {}", search.name, channels, most);
+  }
+  const int most = search.kind == OpKind::farthest ? max_channels
+                   : channels > max_coordinates    ? max_feature_neighbours
+                                                   : max_neighbours;
+  if (search.channels < 1 || search.channels > most) {
+    fail("'{}' looks for {} points; it can find 1 to {}", search.name, search.channels, most);
+  }
+  require(search, search.alpha >= 0, "its radius is negative or NaN");
+}
 
 void verify_operation(const Program& program, const Operation& operation, ValueId position) {
   if (operation.channels < 1 || operation.channels > max_channels) {
@@ -93,6 +141,12 @@ void verify_operation(const Program& program, const Operation& operation, ValueI
   for (const ValueId operand : operation.operands) {
     require(operation, operand >= 0 && operand < position, "an operand does not come before it");
   }
+  for (std::size_t i = 0; i < operation.operands.size(); ++i) {
+    require(operation,
+            is_search(program[operation.operands[i]]) == (is_lookup(operation) && i == 1),
+            "indices and numbers have changed places");
+  }
+  if (is_search(operation)) verify_search(operation, program[operation.operands[0]].channels);
   require(operation, rows_fit(program, operation), "its operands are on the wrong row sets");
   require(operation, channels_fit(program, operation),
           "the widths of its operands and weights disagree");
@@ -113,7 +167,7 @@ void verify(const Program& program) {
   }
   if (program.outputs.empty()) fail("the model has no outputs");
   for (const Output& output : program.outputs) {
-    if (output.value < 0 || output.value >= program.size()) {
+    if (output.value < 0 || output.value >= program.size() || is_search(program[output.value])) {
       fail("output '{}' names no operation", output.name);
     }
   }

@@ -11,4 +11,9 @@ void verify(const Program& program);
 /// that enter or leave the process.
 void verify_numbers(const Program& program);
 
+/// As a search keeps it. Throws if it is negative or NaN.
+float square_of_radius(double radius);
+/// The limits of a search among rows of so many channels.
+void verify_search(const Operation& search, int channels);
+
 }  // namespace pointmill

@@ -129,7 +129,7 @@ class HostVoter final : public Voter {
   }
 
   const TiledScan& scan_;
-  const Network& network_;
+  const NetworkRunner& network_;
   ThreadPool& pool_;
   std::uint32_t band_;
   std::size_t channels_;

@@ -97,7 +97,7 @@ class Labeller {
 /// Chooses where the points are kept, and how large the batches are.
 class Attempts {
  public:
-  Attempts(const TiledScan& scan, const Network& network, const LabelOptions& options)
+  Attempts(const TiledScan& scan, const NetworkRunner& network, const LabelOptions& options)
       : scan_(scan), network_(network), options_(options) {}
 
   Labels label() {
@@ -178,7 +178,7 @@ class Attempts {
   Election election() const { return {scan_, *schedule_, network_, options_}; }
 
   const TiledScan& scan_;
-  const Network& network_;
+  const NetworkRunner& network_;
   const LabelOptions& options_;
   Grid grid_;
   std::optional<Schedule> schedule_;
@@ -190,7 +190,8 @@ class Attempts {
 
 }  // namespace
 
-Labels label_tiles(const TiledScan& scan, const Network& network, const LabelOptions& options) {
+Labels label_tiles(const TiledScan& scan, const NetworkRunner& network,
+                   const LabelOptions& options) {
   Labels labels = scan.rows().empty() ? scan.blank_labels(options).labels()
                                       : Attempts(scan, network, options).label();
   labels.warnings.insert(labels.warnings.begin(), scan.warnings().begin(), scan.warnings().end());

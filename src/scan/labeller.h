@@ -7,6 +7,7 @@
 namespace pointmill {
 
 /// The labelling procedure, on the network's device.
-Labels label_tiles(const TiledScan& scan, const Network& network, const LabelOptions& options);
+Labels label_tiles(const TiledScan& scan, const NetworkRunner& network,
+                   const LabelOptions& options);
 
 }  // namespace pointmill

@@ -16,7 +16,7 @@ namespace pointmill {
 struct GpuQueue;
 
 /// A per-point classifier, and how to feed it.
-struct Network {
+struct NetworkRunner {
   /// Starts to write a row of scores for each row of features. All are in the memory of `device`.
   std::function<void(const BatchView&, std::span<float> scores, void* stream)> enqueue;
   /// Throws if anything that was enqueued went wrong.
@@ -38,7 +38,7 @@ struct Network {
 struct Election {
   const TiledScan& scan;
   const Schedule& schedule;
-  const Network& network;
+  const NetworkRunner& network;
   const LabelOptions& options;
 
   bool sums_probabilities() const { return options.probabilities || options.entropy; }

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "precision/judge.h"
+#include "program/analysis.h"
 #include "program/builder.h"
 #include "program/simulate.h"
 
@@ -18,9 +19,10 @@ Program with_bounds(const Program& program) {
   for (const Operation& operation : program.operations) builder.append(operation);
   for (ValueId value = 0; value < program.size(); ++value) {
     for (const Reduction reduction : {Reduction::max, Reduction::min}) {
-      const ValueId bound = builder.channel_reduce(reduction, value);
-      builder.output("",
-                     program[value].rows == cloud_rows ? bound : builder.reduce(reduction, bound));
+      ValueId bound = is_search(program[value]) ? builder.constant(cloud_rows, std::vector{0.0F})
+                                                : builder.channel_reduce(reduction, value);
+      while (builder[bound].rows != cloud_rows) bound = builder.reduce(reduction, bound);
+      builder.output("", bound);
     }
   }
   return builder.finish();

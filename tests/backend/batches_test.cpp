@@ -33,7 +33,7 @@ bool all_nan(std::span<const float> values) {
 }
 
 TEST_P(Batches, OtherCloudsNeverChangeAByte) {
-  for (const char* name : {"segmenter", "attention", "shuffles", "pointwise"}) {
+  for (const char* name : {"segmenter", "attention", "shuffles", "pointwise", "sampled", "edges"}) {
     const Program program = network(name);
     const Engine engine = build_engine(program, options());
     Context context(engine);
@@ -54,7 +54,8 @@ TEST_P(Batches, OtherCloudsNeverChangeAByte) {
 }
 
 TEST_P(Batches, OneValueThatIsNotFiniteMakesItsWholeCloudNanWithAWarning) {
-  for (const char* name : {"small", "pointwise", "shuffles", "every_function"}) {
+  for (const char* name :
+       {"small", "pointwise", "shuffles", "every_function", "sampled", "edges"}) {
     const Program program = network(name);
     const Engine engine = build_engine(program, options());
     Context context(engine);

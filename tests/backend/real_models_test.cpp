@@ -65,7 +65,7 @@ TEST_P(RealModels, PointNetOnRaggedClouds) {
 
 // The features of a room whose rows are blocks: x and y from the block's centre, z, colour, and
 // the position as a share of the room.
-void append_blocks(const fs::path& room, OwnedBatch& batch) {
+void append_blocks(const fs::path& room, OwnedBatch& batch, std::vector<std::int32_t>& truth) {
   struct Vertex {
     std::array<float, 3> position;
     std::array<std::uint8_t, 4> colour_and_label;
@@ -92,35 +92,63 @@ void append_blocks(const fs::path& room, OwnedBatch& batch) {
         features[6 + axis] = static_cast<float>(vertex.position[axis] / extent[axis]);
       }
       batch.inputs[0].insert(batch.inputs[0].end(), features.begin(), features.end());
+      truth.push_back(vertex.colour_and_label[3]);
     }
     batch.offset.push_back(block_points * (std::ssize(batch.offset) + 1));
   }
 }
 
-TEST_P(RealModels, PointNetLabelsRealBlocksAsPyTorchDoes) {
-  SKIP_WITHOUT_SHARED();
-  if (options().device.kind == DeviceKind::reference) GTEST_SKIP() << "it would take minutes";
+struct BlockScores {
+  double agreement;      ///< With PyTorch's labels, in percent.
+  double accuracy_lost;  ///< In points.
+};
+
+BlockScores label_blocks(const fs::path& model, const std::string& name) {
   std::vector<fs::path> rooms(fs::directory_iterator(shared_folder() / "rooms/test"), {});
   std::ranges::sort(rooms);
   OwnedBatch batch{{"points"}, {{}}, {}};
-  for (const fs::path& room : rooms) append_blocks(room, batch);
+  std::vector<std::int32_t> truth;
+  for (const fs::path& room : rooms) append_blocks(room, batch, truth);
   const std::vector<std::int32_t> expected =
-      read_npy<std::int32_t>(shared_folder() / "expected/blocks_pointnet_labels.npy").values;
-  ASSERT_EQ(std::ssize(expected), batch.offset.back());
-
+      read_npy<std::int32_t>(shared_folder() / "expected" / ("blocks_" + name + "_labels.npy"))
+          .values;
   const Result result =
-      Context(Engine::load("examples/pointnet_s3dis", options())).run(batch.view());
-  double equal = 0;
-  const float* scores = result.outputs[0].data();
-  for (const std::int32_t label : expected) {
-    equal += std::max_element(scores, scores + 13) - scores == label ? 1 : 0;
-    scores += 13;
+      Context(Engine::load(model, RealModels::GetParam().options)).run(batch.view());
+  BlockScores found{};
+  const double share = 100 / static_cast<double>(truth.size());
+  for (std::size_t point = 0; point < truth.size(); ++point) {
+    const float* scores = &result.outputs[0][point * 13];
+    const auto label = std::max_element(scores, scores + 13) - scores;
+    found.agreement += label == expected.at(point) ? share : 0;
+    found.accuracy_lost +=
+        (expected[point] == truth[point] ? share : 0) - (label == truth[point] ? share : 0);
   }
-  const double percent = 100 * equal / static_cast<double>(expected.size());
-  record("agreement", percent);
+  record(model.filename().string() + " agreement", found.agreement);
+  record(model.filename().string() + " accuracy lost", found.accuracy_lost);
+  return found;
+}
+
+TEST_P(RealModels, PointNetLabelsRealBlocksAsPyTorchDoes) {
+  SKIP_WITHOUT_SHARED();
+  if (options().device.kind == DeviceKind::reference) GTEST_SKIP() << "it would take minutes";
   const Precision precision = options().precision;
-  EXPECT_GE(percent,
+  EXPECT_GE(label_blocks("examples/pointnet_s3dis", "pointnet").agreement,
             precision == Precision::fp32 ? 99.99 : (precision == Precision::fp16 ? 99.9 : 99.5));
+}
+
+TEST_P(RealModels, CheckpointsLabelRealBlocksAsPyTorchDoes) {
+  SKIP_WITHOUT_SHARED();
+  const Precision precision = options().precision;
+  if (precision != Precision::fp32 && precision != Precision::fp16)
+    GTEST_SKIP() << "it is for FP32 and FP16";
+  for (const auto& [name, ending, least] : {std::tuple("pointnet", ".pth", 99.99),
+                                            {"pointnet2", ".pth", 99.9},
+                                            {"dgcnn", ".t7", 99.8}}) {
+    const BlockScores found =
+        label_blocks(shared_folder() / "models" / (std::string(name) + "_s3dis" + ending), name);
+    EXPECT_LE(found.accuracy_lost, 0.1) << name;
+    EXPECT_GE(found.agreement, precision == Precision::fp32 ? least : 99) << name;
+  }
 }
 
 INSTANTIATE_FOR_TARGETS(RealModels);

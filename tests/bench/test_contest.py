@@ -9,7 +9,7 @@ import pytest
 from bench.batches import OTHER_MODELS, Reference, ragged_clouds, write_batch
 from bench.checks import Verdict, check_labels, check_scores
 from bench.contest import Contender, hold_contest
-from bench.parts import PLANS, Case, Setup
+from bench.parts import IN_PROCESS, PLANS, Case, Setup
 from bench.program import IndependentProcesses, Program
 from bench.results import Entry, Round
 from bench.rooms import cut_blocks
@@ -93,7 +93,7 @@ def test_pointmill_meets_onnx_runtime(tmp_path: Path) -> None:
 
 
 # Those need their peers, or the GPU itself, to be set up.
-@pytest.mark.parametrize("part", sorted(PLANS.keys() - {"cast", "python", "segments"}))
+@pytest.mark.parametrize("part", sorted(PLANS.keys() - {"cast"} - IN_PROCESS))
 def test_a_part_tells_its_contenders_apart(
     part: str, tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:

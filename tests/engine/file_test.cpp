@@ -168,8 +168,8 @@ TEST_F(EngineFiles, WhatALaterReleaseAddedIsNamedOrPassedOver) {
   EXPECT_THAT(loading_with("tf32", "auto"), fails_with("the precision 'auto'"));
   EXPECT_THAT(loading_with("e4m3fn", "e4m3fx"), fails_with("'e4m3fx', which pointmill"));
   EngineFile file = file_of(planned("small", Precision::fp32));
-  file.program.row_sets.push_back({"neighbours", point_rows});
-  EXPECT_THAT([&] { load(file); }, fails_with("the row set 'neighbours'"));
+  file.program.row_sets.push_back({"voxels", point_rows});
+  EXPECT_THAT([&] { load(file); }, fails_with("the row set 'voxels'"));
   RecordWriter section;
   section.add("signature", "of a later release");
   EXPECT_NO_THROW(loading(seal_engine(body + section.bytes()))());

@@ -192,3 +192,35 @@ def test_grid_sampling_gives_pointcepts_voxels(framework, seed):
 def test_mistakes_are_named(make, message):
     with pytest.raises(pointmill.Error, match=message):
         make()
+
+
+def test_fields_of_other_rows_are_left_out_and_said_to_be():
+    ends = {"offset": np.array([4, 9]), "origin_offset": np.array([8, 20])}
+    batch = Batch.from_pointcept({"coord": np.zeros((9, 3)), "inverse": np.arange(20), **ends})
+    assert list(batch) == ["coord"]
+    assert "inverse" in str(batch).splitlines()[-1]
+    with pytest.raises(KeyError, match="left out"):
+        batch["inverse"]
+
+
+def test_collate_does_not_guess():
+    image, labels = np.zeros((480, 2)), np.zeros(100)
+    assert Batch.collate([{"pos": np.zeros((100, 3)), "image": image}] * 2).points == 200
+    for given, message in (
+        ([{"cloud": np.zeros((100, 3)), "image": image}], "may count the points"),
+        ([{"coord": np.zeros((size, 3)), "segment": labels} for size in (100, 90)], "only some"),
+        ([{"coord": np.zeros((5, 3)), "offset": [2, 5]}], "several clouds"),
+    ):
+        with pytest.raises(pointmill.Error, match=message):
+            Batch.collate(given)
+
+
+def test_as_a_data_loaders_collate_fn():
+    torch = need("torch")
+    given = [sample | {"split": "train"} for sample in samples(torch.tensor)]
+    [batch] = torch.utils.data.DataLoader(
+        given, 4, collate_fn=Batch.collate, num_workers=1, multiprocessing_context="spawn"
+    )
+    assert batch.map(torch.Tensor.float)["category"].tolist() == [0, 1, 2, 3]
+    with pytest.raises(pointmill.Error, match="no gradient"):
+        batch.reduce(batch["coord"].requires_grad_(), "mean")

@@ -133,6 +133,7 @@ def test_calls_that_do_not_wait(model, framework):
         (({"a": POINTS, "b": POINTS, "offset": [12]},), {}, "feat"),
         ((POINTS,), {"inputs": {"nothing": [1]}}, "nothing"),
         ((POINTS,), {"out": np.zeros((12, 13))}, "float32"),
+        ((POINTS,), {"out": np.zeros((12, 13), ">f4")}, "writable"),
     ],
 )
 def test_mistakes_are_named(engine, arguments, keywords, message):
@@ -251,3 +252,24 @@ def test_importing_needs_numpy_alone():
         "import sys, pointmill; print({'torch', 'jax', 'onnx', 'ray', 'cupy'} & set(sys.modules))"
     )
     assert python(code).stdout == "set()\n"
+
+
+def test_a_leading_zero_gets_a_warning(regressor):
+    engine = pointmill.load(regressor, device="cpu")
+    for clouds in {"offset": [0, 5, 12]}, {"batch": [1] * 5 + [2] * 7}:
+        with pytest.warns(pointmill.ResultWarning, match="no leading 0"):
+            engine(POINTS[:, :3], **clouds)
+
+
+def test_python_exits_cleanly_while_daemon_threads_call(model):
+    code = """
+import sys, threading, time, numpy as np, pointmill
+engine, points = pointmill.load(sys.argv[1], device="cpu"), np.random.rand(200, 9)
+def repeat(work):
+    while True: work()
+for work in lambda: engine(points), lambda: pointmill.Batch.collate([points]).reduce("feat", "max"):
+    threading.Thread(target=repeat, args=(work,), daemon=True).start()
+time.sleep(0.1)
+"""
+    for _ in range(4):
+        python(code, model)

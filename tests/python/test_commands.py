@@ -225,3 +225,21 @@ def test_number_formats():
 def test_the_package_has_the_command():
     words = [sys.executable, "-m", "pointmill", "--version"]
     assert subprocess.check_output(words, text=True).split() == ["pointmill", pointmill.__version__]
+
+
+def test_a_scan_whose_file_was_overwritten_is_refused(engine, scan):
+    read = pointmill.read(scan)
+    labels = engine.label(read)
+    save_ply(scan, room(10))
+    for use in (
+        lambda: read["x"],
+        lambda: engine.label(read),
+        lambda: labels.save(scan.with_name("a.ply")),
+    ):
+        with pytest.raises(pointmill.Error, match="overwritten"):
+            use()
+
+
+def test_a_batch_is_no_scan(engine):
+    with pytest.raises(pointmill.Error, match="several clouds"):
+        engine.label({"coord": np.zeros((4, 3)), "offset": [2, 4], "name": "a"})

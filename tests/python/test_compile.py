@@ -1,5 +1,7 @@
 """pointmill.compile, against the module itself."""
 
+import pickle
+
 import pytest
 from frameworks import need, need_gpu
 
@@ -90,3 +92,31 @@ def test_a_cuda_example_gives_a_cuda_engine():
     engine = pointmill.compile(module, points)
     assert engine.device.startswith("cuda")
     torch.testing.assert_close(engine(points), module(points)[0], atol=1e-2, rtol=0)
+
+
+def test_a_module_that_mixes_clouds_is_refused_from_one_cloud(torch):
+    norm = torch.nn.BatchNorm1d(8, track_running_stats=False)
+    module = torch.nn.Sequential(torch.nn.Conv1d(3, 8, 1), norm)
+    with pytest.raises(pointmill.Error, match="mix the clouds"):
+        pointmill.compile(module, torch.rand(1, 3, 50), device="cpu")
+
+
+def test_names_and_shapes_are_the_modules(torch):
+    class Two(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = torch.nn.Linear(3, 9), torch.nn.Linear(3, 9)
+
+        def forward(self, coord, feat):
+            y = self.first(coord) + self.second(feat)
+            return {"best": y.argmax(-1), "turned": y.mT, "matrix": y.amax(1).view(-1, 3, 3)}
+
+    module, coord, feat = Two(), torch.randn(2, 40, 3), torch.randn(2, 40, 3)
+    engine = pickle.loads(pickle.dumps(pointmill.compile(module, (coord, feat), device="cpu")))
+    expected = {name: tensor.float() for name, tensor in module(coord, feat).items()}
+    torch.testing.assert_close(engine.run(coord, inputs={"feat": feat}), expected)
+    found = engine({"feat": feat[0], "coord": coord[0], "offset": [40]})
+    assert torch.equal(found[:, 0], expected["best"][0])
+    unused = network(torch, lambda self, _, x: self["layer"](x), layer=torch.nn.Linear(3, 8))
+    with pytest.raises(pointmill.Error, match="is unused"):
+        pointmill.compile(unused, (coord, feat), device="cpu")

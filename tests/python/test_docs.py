@@ -1,5 +1,6 @@
 """The docs' examples. Those for Ray run in test_ray.py."""
 
+import importlib
 import json
 from pathlib import Path
 
@@ -13,7 +14,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::pointmill.ResultWarning")
 def test_no_page_is_missed():
     pages = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
     found = {page.name for page in pages if "```python" in page.read_text()}
-    assert found == {"README.md", "python.md", "batches.md", "clusters.md"}
+    assert found == {"README.md", "python.md", "batches.md", "clusters.md", "networks.md"}
 
 
 def test_readme(run_page):
@@ -39,3 +40,15 @@ def test_batches(run_page, capsys):
         written = json.loads(Path(f"results/{sample['name']}.json").read_text())
         expected = names["network"].eval()(sample["feat"][None])[0]
         torch.testing.assert_close(torch.tensor(written["position"]), expected, atol=1e-3, rtol=0)
+
+
+def test_networks(run_page):
+    torch, nets = need("torch"), importlib.import_module("torch_networks")
+    names = run_page("docs/networks.md")
+    cloud, xyz, layers = names["cloud"], names["xyz"], names["layers"]
+    centres = xyz[nets.farthest(xyz, 64)]
+    ball = nets.ball(xyz, centres, 0.3, 16)
+    x = layers["local"](torch.cat([xyz[ball] - centres[:, None], cloud[ball]], 2))
+    x = nets.interpolate(layers["norm"].eval()(x.mT).relu().amax(2), centres, xyz)
+    expected = layers["head"](torch.cat([cloud, x], 1))
+    torch.testing.assert_close(names["scores"], expected, atol=2e-3, rtol=0)

@@ -160,6 +160,38 @@ Program pointwise() {
   return b.finish_with({b.dense(b.mlp(b.points(1), {17, 250}), 1)});
 }
 
+// Two levels, so that the second sample is a prefix, and groups that fill no whole piece.
+Program sampled() {
+  RandomBuilder b;
+  const ValueId points = b.points(5);
+  std::vector positions{b.slice(points, 0, 3)};
+  std::vector features{points};
+  for (const auto& [count, neighbours] : {std::pair(24, 20), {7, 3}}) {
+    const ValueId below = positions.back();
+    positions.push_back(b.gather(below, b.farthest(below, count)));
+    const ValueId ball = b.search(OpKind::ball, below, positions.back(), neighbours, 0.5F);
+    const ValueId offsets = b.binary(Binary::subtract, b.gather(below, ball), positions.back());
+    const ValueId edges = b.concat({offsets, b.gather(features.back(), ball)});
+    features.push_back(b.reduce(Reduction::max, b.mlp(edges, {24, 40})));
+  }
+  ValueId x = b.interpolate(features[2], positions[2], positions[1]);
+  x = b.interpolate(b.mlp(b.concat({features[1], x}), {32}), positions[1], positions[0]);
+  return b.finish_with({b.dense(b.mlp(x, {16}), 4), b.reduce(Reduction::mean, features[1])});
+}
+
+// Its graph is on the input, so that no precision changes it.
+Program edges() {
+  RandomBuilder b;
+  const ValueId points = b.points(6);
+  const ValueId near = b.search(OpKind::nearest, points, points, 5, INFINITY);
+  const ValueId own = b.mlp(points, {20});
+  const ValueId difference = b.binary(Binary::subtract, b.gather(own, near), own);
+  const ValueId x = b.mlp(b.concat({difference, own, b.reduce(Reduction::max, own)}), {18});
+  const ValueId least = b.reduce(Reduction::min, x);
+  return b.finish_with(
+      {b.concat({b.reduce(Reduction::mean, x), b.reduce(Reduction::max, b.gather(least, near))})});
+}
+
 }  // namespace
 
 const std::vector<Network>& networks() {
@@ -174,6 +206,8 @@ const std::vector<Network>& networks() {
       {"wide_transform", wide_transform},
       {"shuffles", shuffles},
       {"pointwise", pointwise},
+      {"sampled", sampled},
+      {"edges", edges},
   };
   return all;
 }

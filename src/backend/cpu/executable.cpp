@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <array>
+#include "backend/cpu/search.h"
 #include "backend/cpu/tile.h"
 #include "backend/host_runner.h"
 #include "base/statistics.h"
@@ -16,6 +18,12 @@ struct Compiled {
   std::vector<bool> in_memory;
   std::vector<Schedule> schedules;
 };
+
+std::int64_t most_tasks(const Program& program, ValueId reduce, std::int64_t points,
+                        std::int64_t clouds) {
+  const RowSetId pooled = program[program[reduce].operands[0]].rows;
+  return std::min(program.count_rows(pooled, points, clouds), Tasks::most);
+}
 
 class CpuRunner final : public HostRunner {
  public:
@@ -36,17 +44,17 @@ class CpuRunner final : public HostRunner {
 
   void reserve(std::int64_t points, std::int64_t clouds) override {
     const Program& program = compiled_.staged.program;
+    clouds = std::min(clouds, Group::most_clouds(program));
     for (ValueId value = 0; value < program.size(); ++value) {
       if (!compiled_.in_memory[value]) continue;
-      const std::int64_t rows =
-          program[value].rows == cloud_rows ? std::min(clouds, Group::most_clouds) : points;
+      const std::int64_t rows = program.count_rows(program[value].rows, points, clouds);
       std::int64_t size = 0;
       if (__builtin_mul_overflow(rows, padded(program[value].channels), &size)) {
         fail("no memory can hold {} points; use a smaller batch", points);
       }
       workspace_.values[value].reserve(size);
       if (program[value].kind == OpKind::reduce) {
-        workspace_.poolings[value].reserve(std::min(points, Tasks::most));
+        workspace_.poolings[value].reserve(most_tasks(program, value, points, clouds));
       }
     }
   }
@@ -65,9 +73,9 @@ class CpuRunner final : public HostRunner {
  private:
   void compute(const Call& call) override {
     for (std::int64_t cloud = 0; cloud < call.clouds;) {
-      const Group group(call, cloud);
+      const Group group(compiled_.staged.program, call, cloud);
       reserve(group.count(point_rows), group.count(cloud_rows));
-      load_cloud_inputs(call, group);
+      load_whole_inputs(call, group);
       for (std::size_t i = 0; i < compiled_.schedules.size(); ++i) {
         const Stopwatch stopwatch;
         run_stage(compiled_.schedules[i], call, group);
@@ -77,18 +85,37 @@ class CpuRunner final : public HostRunner {
     }
   }
 
-  void load_cloud_inputs(const Call& call, const Group& group) const {
+  void load_whole_inputs(const Call& call, const Group& group) const {
     const Program& program = compiled_.staged.program;
-    const std::int64_t first = group.first(cloud_rows);
     for (const ValueId input : program.inputs) {
       if (!compiled_.in_memory[input]) continue;
-      load_input(program, call, input, {first, first + group.count(cloud_rows)},
+      const std::int64_t first = group.first(program[input].rows);
+      load_input(program, call, input, {first, first + group.count(program[input].rows)},
                  workspace_.matrix(program, input));
     }
   }
 
+  void search(ValueId value, const Group& group) {
+    const Program& program = compiled_.staged.program;
+    const auto level = [&](ValueId operand, std::vector<std::int64_t>& starts) {
+      starts.resize(group.count(cloud_rows) + 1);
+      for (std::int64_t cloud = 0; cloud < std::ssize(starts); ++cloud) {
+        starts[cloud] = group.start(program[operand].rows, cloud);
+      }
+      const Matrix rows = workspace_.matrix(program, operand);
+      return Level{rows.data, rows.stride, starts};
+    };
+    const std::vector<ValueId>& operands = program[value].operands;
+    std::array<std::vector<std::int64_t>, 2> starts;
+    const Matrix indices = workspace_.matrix(program, value);
+    run_search({program[value], program[operands[0]].channels, level(operands[0], starts[0]),
+                level(operands.back(), starts[1]), indices.indices(0), indices.stride},
+               *compiled_.set.rows, pool_);
+  }
+
   void run_stage(const Schedule& schedule, const Call& call, const Group& group) {
     const Program& program = compiled_.staged.program;
+    if (schedule.search != no_value) return search(schedule.search, group);
     const Tasks tasks(group.count(schedule.rows), schedule.tile_rows);
     const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_, note_};
     // Sharing columns makes threads wait for each other after every product, so it only pays when
@@ -104,8 +131,8 @@ class CpuRunner final : public HostRunner {
     }
     for (const Step& step : schedule.steps) {
       if (program[step.result].kind != OpKind::reduce) continue;
-      workspace_.poolings[step.result].finish(group, tasks, workspace_.matrix(program, step.result),
-                                              pool_);
+      workspace_.poolings[step.result].finish(group, schedule.rows, tasks,
+                                              workspace_.matrix(program, step.result), pool_);
     }
   }
 
@@ -153,14 +180,15 @@ std::unique_ptr<Executable> make_executable(StagedProgram staged, InstructionSet
 std::int64_t workspace_bytes(const StagedProgram& staged, std::int64_t points,
                              std::int64_t clouds) {
   const std::vector<bool> in_memory = values_in_memory(staged);
+  clouds = std::min(clouds, Group::most_clouds(staged.program));
   std::int64_t floats = 0;
   for (ValueId value = 0; value < staged.program.size(); ++value) {
     if (!in_memory[value]) continue;
     const Operation& operation = staged.program[value];
-    std::int64_t rows =
-        operation.rows == cloud_rows ? std::min(clouds, Group::most_clouds) : points;
+    std::int64_t rows = staged.program.count_rows(operation.rows, points, clouds);
     // Each task has two partial results, in double.
-    if (operation.kind == OpKind::reduce) rows += 4 * std::min(points, Tasks::most);
+    if (operation.kind == OpKind::reduce)
+      rows += 4 * most_tasks(staged.program, value, points, clouds);
     floats += rows * padded(operation.channels);
   }
   return floats * std::int64_t{sizeof(float)};

@@ -23,33 +23,49 @@ class Group {
  public:
   /// Enough for a thousand tasks, so that waiting at the end of a stage costs little.
   static constexpr std::int64_t usual_points = 1 << 17;
-  /// 32 tiles for the per-cloud layers.
-  static constexpr std::int64_t most_clouds = 3072;
+  /// 32 tiles for the per-cloud layers, or fewer if each cloud brings many rows of its own.
+  static std::int64_t most_clouds(const Program& program) {
+    std::int64_t most = 3072;
+    for (RowSetId rows = point_rows + 1; rows < std::ssize(program.row_sets); ++rows) {
+      most = std::min(most, divide_up<std::int64_t>(1 << 20, program.count_rows(rows, 0, 1) + 1));
+    }
+    return most;
+  }
 
   /// Takes the clouds that fit, and at least one.
-  Group(const Call& call, std::int64_t first_cloud)
-      : ends_(call.offset + first_cloud),
+  Group(const Program& program, const Call& call, std::int64_t first_cloud)
+      : program_(program),
+        ends_(call.offset + first_cloud),
         first_cloud_(first_cloud),
         first_point_(first_cloud == 0 ? 0 : ends_[-1]) {
-    const std::int64_t* limit = ends_ + std::min(most_clouds, call.clouds - first_cloud);
+    const std::int64_t* limit = ends_ + std::min(most_clouds(program), call.clouds - first_cloud);
     clouds_ = std::upper_bound(ends_ + 1, limit, first_point_ + usual_points) - ends_;
   }
 
-  std::int64_t count(RowSetId rows) const {
-    return rows == cloud_rows ? clouds_ : ends_[clouds_ - 1] - first_point_;
-  }
+  std::int64_t count(RowSetId rows) const { return start(rows, clouds_); }
   /// Where its rows start in the call's arrays.
   std::int64_t first(RowSetId rows) const {
-    return rows == cloud_rows ? first_cloud_ : first_point_;
+    return program_.count_rows(rows, first_point_, first_cloud_);
   }
-  Range points_of(int cloud) const {
-    return {cloud == 0 ? 0 : ends_[cloud - 1] - first_point_, ends_[cloud] - first_point_};
+  /// The first row of one of its clouds.
+  std::int64_t start(RowSetId rows, std::int64_t cloud) const {
+    return program_.count_rows(rows, cloud == 0 ? 0 : ends_[cloud - 1] - first_point_, cloud);
   }
-  int cloud_of(std::int64_t point) const {
-    return static_cast<int>(std::upper_bound(ends_, ends_ + clouds_, first_point_ + point) - ends_);
+  /// The rows that have that parent row.
+  Range children(RowSetId rows, std::int64_t parent) const {
+    if (rows == point_rows) return {start(rows, parent), start(rows, parent + 1)};
+    return {parent * program_.row_sets[rows].size, (parent + 1) * program_.row_sets[rows].size};
+  }
+  std::int64_t parent_of(RowSetId rows, std::int64_t row) const {
+    if (rows != point_rows) return row / program_.row_sets[rows].size;
+    return std::upper_bound(ends_, ends_ + clouds_, first_point_ + row) - ends_;
+  }
+  std::int64_t cloud_of(RowSetId rows, std::int64_t row) const {
+    return rows == cloud_rows ? row : cloud_of(program_.parent(rows), parent_of(rows, row));
   }
 
  private:
+  const Program& program_;
   const std::int64_t* ends_;
   std::int64_t first_cloud_;
   std::int64_t first_point_;

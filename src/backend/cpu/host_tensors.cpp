@@ -4,6 +4,8 @@
 #include <cstring>
 #include <new>
 
+#include "backend/cpu/instruction_set.h"
+#include "backend/cpu/search.h"
 #include "base/large_vector.h"
 #include "base/thread_pool.h"
 
@@ -34,6 +36,26 @@ class HostTensors final : public TensorDevice {
     for (std::int64_t cloud = 0; cloud < clouds; ++cloud) offset[cloud] = (cloud + 1) * size;
   }
   void reduce(const SegmentJob& job, void* /*stream*/) const override { reduce_segments(job); }
+
+  void search(const SearchJob& job, void* /*stream*/) const override {
+    // Starting threads takes as long as a few hundred queries.
+    ThreadPool pool(job.among.rows() < 1024 ||
+                            (job.queries.starts.empty() && job.among.starts.size() <= 2)
+                        ? 1
+                        : 0);
+    run_search(job, *choose_instruction_set({}).rows, pool);
+  }
+
+  void blend(const BlendJob& job, void* /*stream*/) const override {
+    const RowKernels& kernels = *choose_instruction_set({}).rows;
+    for (std::int64_t query = 0; query < job.nearest.queries.rows(); ++query) {
+      const SearchJob& nearest = job.nearest;
+      kernels.blend(blend_at(nearest.queries.row(query),
+                             nearest.indices + query * nearest.index_stride, nearest.among.values,
+                             nearest.among.stride, nearest.channels, nearest.among.rows()),
+                    job.x, job.channels, job.channels, job.results + query * job.channels);
+    }
+  }
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "backend/distances.h"
 #include "base/arithmetic.h"
 #include "program/functions.h"
 
@@ -26,6 +27,10 @@ struct Matrix {
   int channels = 0;
 
   float* row(std::int64_t index) const { return data + index * stride; }
+  /// A row of the result of a search.
+  std::int32_t* indices(std::int64_t index) const {
+    return reinterpret_cast<std::int32_t*>(row(index));
+  }
   Matrix from_row(std::int64_t index) const { return {row(index), stride, channels}; }
 };
 
@@ -107,6 +112,9 @@ struct ProductKernels {
   void (*multiply_sparse)(const Product& product, const SparseRows& x) = nullptr;
 };
 
+/// The rows that a search measures at once.
+constexpr int leaf_rows = 32;
+
 struct RowKernels {
   void (*affine)(Matrix x, const float* scale, const float* shift, Matrix y, int rows);
   void (*unary)(Unary function, float alpha, float beta, Matrix x, Matrix y, int rows);
@@ -114,6 +122,13 @@ struct RowKernels {
   void (*channel_reduce)(Reduction reduction, Matrix x, Matrix y, int rows);
   /// Takes the rows into `totals`, which is padded.
   void (*accumulate)(Reduction reduction, Matrix x, int rows, double* totals);
+  /// The squared distances to a leaf of [channels][leaf_rows]. Returns a bit for each within
+  /// `bound`.
+  std::uint32_t (*measure)(const float* leaf, const float* query, int channels, float bound,
+                           float* distances);
+  /// One row of an interpolation. It needs no padding.
+  void (*blend)(const Blend& blend, const float* x, std::int64_t stride, std::int64_t channels,
+                float* y);
 };
 
 /// What the kernels are compiled for. `baseline` is what every CPU of the architecture has.

@@ -6,8 +6,9 @@
 
 namespace pointmill::cpu {
 
-/// One reduction of points to clouds, in double. A task finishes the clouds that lie within it, and
-/// keeps a partial result for each of the two that may cross its ends.
+/// One reduction of points to clouds, or of other rows to their parents, in double. A task finishes
+/// the clouds that lie within it, and keeps a partial result for each of the two that may cross its
+/// ends.
 class Pooling {
  public:
   Pooling() = default;
@@ -27,7 +28,8 @@ class Pooling {
   void add(const Piece& piece, Matrix values, int rows, float* result) const;
 
   /// After all tasks: writes the results of the clouds that are empty or cross tasks.
-  void finish(const Group& group, const Tasks& tasks, Matrix results, ThreadPool& pool) const;
+  void finish(const Group& group, RowSetId rows, const Tasks& tasks, Matrix results,
+              ThreadPool& pool) const;
 
  private:
   double* partial(std::int64_t task, bool cloud_starts_in_task) const;

@@ -219,7 +219,42 @@ void accumulate(Reduction reduction, Matrix x, int rows, double* totals) {
   }
 }
 
-constexpr RowKernels row_functions{affine, unary, binary, channel_reduce, accumulate};
+std::uint32_t measure(const float* leaf, const float* query, int channels, float bound,
+                      float* distances) {
+  constexpr int parts = leaf_rows / lanes;
+  Vector sums[parts];
+  POINTMILL_UNROLLED for (Vector& sum : sums) sum = all(0);
+  for (int c = 0; c < channels; ++c, leaf += leaf_rows) {
+    const Vector own = all(query[c]);
+    POINTMILL_UNROLLED for (int part = 0; part < parts; ++part) {
+      const Vector difference = hn::Sub(own, hn::Load(floats, leaf + part * lanes));
+      sums[part] = hn::Add(sums[part], hn::Mul(difference, difference));
+    }
+  }
+  std::uint32_t within = 0;
+  POINTMILL_UNROLLED for (int part = 0; part < parts; ++part) {
+    hn::StoreU(sums[part], floats, distances + part * lanes);
+    within |= hn::BitsFromMask(floats, hn::Le(sums[part], all(bound))) << (part * lanes);
+  }
+  return within;
+}
+
+void blend(const Blend& blend, const float* x, std::int64_t stride, std::int64_t channels,
+           float* y) {
+  for (std::int64_t c = 0; c < channels; c += lanes) {
+    const std::size_t count = HWY_MIN(lanes, channels - c);
+    Vector sum = all(0);
+    POINTMILL_UNROLLED for (int j = 0; j < 3; ++j) {
+      if (blend.rows[j] < 0) continue;
+      sum = hn::MulAdd(all(blend.shares[j]),
+                       hn::LoadN(floats, x + blend.rows[j] * stride + c, count), sum);
+    }
+    hn::StoreN(sum, floats, y + c, count);
+  }
+}
+
+constexpr RowKernels row_functions{affine,     unary,   binary, channel_reduce,
+                                   accumulate, measure, blend};
 
 }  // namespace
 }  // namespace pointmill::cpu::HWY_NAMESPACE

@@ -159,7 +159,11 @@ std::vector<bool> values_in_memory(const StagedProgram& staged) {
     for (const ValueId value : stage.loads) {
       // Points are read from the caller's arrays, a tile at a time.
       const Operation& operation = staged.program[value];
-      in_memory[value] = operation.kind != OpKind::input || operation.rows == cloud_rows;
+      if (operation.kind != OpKind::input || operation.rows == cloud_rows) in_memory[value] = true;
+    }
+    for (const ValueId step : stage.steps) {
+      if (!is_search(staged.program[step]) && !is_lookup(staged.program[step])) continue;
+      for (const ValueId operand : staged.program[step].operands) in_memory[operand] = true;
     }
     for (const ValueId value : stage.stores) {
       if (staged.program[value].kind == OpKind::reduce) in_memory[value] = true;
@@ -170,10 +174,7 @@ std::vector<bool> values_in_memory(const StagedProgram& staged) {
 
 Schedule make_schedule(const Program& program, const Stage& stage,
                        const std::vector<bool>& in_memory, const InstructionSet& set) {
-  if (stage.rows != point_rows && stage.rows != cloud_rows) {
-    fail("the CPU back end runs layers on points and clouds, not on '{}'",
-         program.row_sets[stage.rows].name);
-  }
+  if (is_search(program[stage.stores[0]])) return {.search = stage.stores[0]};
   Schedule schedule{.rows = stage.rows};
   for (const ValueId value : stage.loads) {
     if (!in_memory[value]) schedule.steps.push_back(make_step(program, value, set));

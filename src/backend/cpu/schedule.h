@@ -38,6 +38,7 @@ struct Schedule {
   static constexpr std::int64_t in_memory = -1;
 
   RowSetId rows = point_rows;
+  ValueId search = no_value;  ///< If the stage is one, it has no tiles.
   int tile_rows = 0;
   std::vector<Step> steps;
   /// For each value, where its tile starts in a thread's scratch space, or `in_memory`.

@@ -18,9 +18,9 @@ void copy_rows(const float* source, std::int64_t source_stride, float* target,
   }
 }
 
-/// The rows of a tile that belong to one cloud.
+/// The rows of a tile that have one parent row.
 struct Segment {
-  int cloud;
+  int parent;
   int first_row;
   int rows;
 };
@@ -34,7 +34,7 @@ class Tile {
         rows_(static_cast<int>(rows.size())),
         scratch_(scratch),
         pool_(pool) {
-    if (run.schedule.rows == point_rows) find_segments();
+    if (run.schedule.rows != cloud_rows) find_segments();
   }
 
   void run(const Step& step) const {
@@ -51,15 +51,17 @@ class Tile {
  private:
   void find_segments() {
     for (int row = 0; row < rows_; ++segment_count_) {
-      const int cloud = run_.group.cloud_of(first_ + row);
-      const std::int64_t left = run_.group.points_of(cloud).end - (first_ + row);
+      const auto parent = static_cast<int>(run_.group.parent_of(run_.schedule.rows, first_ + row));
+      const std::int64_t left = children(parent).end - (first_ + row);
       const int rows = static_cast<int>(std::min<std::int64_t>(left, rows_ - row));
-      segments_[segment_count_] = {cloud, row, rows};
-      std::fill_n(&cloud_of_row_[row], rows, cloud);
+      segments_[segment_count_] = {parent, row, rows};
+      std::fill_n(&parent_of_row_[row], rows, parent);
       std::fill_n(&segment_of_row_[row], rows, segment_count_);
       row += rows;
     }
   }
+
+  Range children(int parent) const { return run_.group.children(run_.schedule.rows, parent); }
 
   std::span<const Segment> segments() const { return std::span(segments_).first(segment_count_); }
 
@@ -68,12 +70,14 @@ class Tile {
     return {first, first + rows_};
   }
 
+  Matrix whole(ValueId value) const { return run_.workspace.matrix(run_.program, value); }
+
   /// This tile's rows of a value, or all rows of a value on the parent rows.
   Matrix matrix(ValueId value) const {
-    Matrix whole = run_.workspace.matrix(run_.program, value);
+    const Matrix all = whole(value);
     const std::int64_t place = run_.schedule.places[value];
-    if (place != Schedule::in_memory) return {scratch_ + place, whole.stride, whole.channels};
-    return run_.program[value].rows == run_.schedule.rows ? whole.from_row(first_) : whole;
+    if (place != Schedule::in_memory) return {scratch_ + place, all.stride, all.channels};
+    return run_.program[value].rows == run_.schedule.rows ? all.from_row(first_) : all;
   }
 
   void compute(const Step& step, const Operation& operation) const {
@@ -98,9 +102,15 @@ class Tile {
       case OpKind::reduce: return reduce(step, x, y);
       case OpKind::broadcast: return broadcast(x, y);
       case OpKind::rounded: return round(rounder_of(operation), x, y);
+      case OpKind::gather: return gather(whole(step.reads[0]), whole(step.reads[1]), y);
+      case OpKind::interpolate: return interpolate(step.reads, y);
+      case OpKind::farthest:
+      case OpKind::first_rows:
+      case OpKind::ball:
+      case OpKind::nearest:
       case OpKind::softmax:
       case OpKind::log_softmax:
-      case OpKind::normalize: return;  // make_schedule refuses them.
+      case OpKind::normalize: return;  // make_schedule makes no steps of these.
     }
   }
 
@@ -112,7 +122,7 @@ class Tile {
             .rows = rows_,
             .bias = step.bias.data(),
             .cloud_bias = step.cloud_bias == no_value ? Matrix{} : matrix(step.cloud_bias),
-            .cloud_of_row = cloud_of_row_.data(),
+            .cloud_of_row = parent_of_row_.data(),
             .relu = step.relu,
             .pool_of_row = step.pools ? segment_of_row_.data() : nullptr,
             .y = y};
@@ -129,8 +139,7 @@ class Tile {
     const auto too_large = [&](double value) { return overflows(operation, {&value, 1}); };
     std::int64_t noted = -1;
     for (int row = 0; row < rows_; ++row) {
-      const std::int64_t cloud =
-          run_.schedule.rows == point_rows ? cloud_of_row_[row] : first_ + row;
+      const std::int64_t cloud = run_.group.cloud_of(run_.schedule.rows, first_ + row);
       if (cloud == noted || std::none_of(x.row(row), x.row(row) + x.channels, too_large)) continue;
       run_.note_overflow(layer, run_.group.first(cloud_rows) + cloud);
       noted = cloud;
@@ -148,7 +157,7 @@ class Tile {
       } else {
         part.y = whole.y.from_row(segment.first_row);
       }
-      multiply_by_matrix(part, matrices.row(segment.cloud), run_.set);
+      multiply_by_matrix(part, matrices.row(segment.parent), run_.set);
     }
   }
 
@@ -159,7 +168,7 @@ class Tile {
 
   void count(Matrix y) const {
     for (int row = 0; row < rows_; ++row) {
-      *y.row(row) = static_cast<float>(run_.group.points_of(static_cast<int>(first_) + row).size());
+      *y.row(row) = static_cast<float>(run_.group.children(point_rows, first_ + row).size());
     }
   }
 
@@ -173,8 +182,33 @@ class Tile {
 
   void broadcast(Matrix x, Matrix y) const {
     for (const Segment& segment : segments()) {
-      copy_rows(x.row(segment.cloud), 0, y.row(segment.first_row), y.stride, segment.rows,
+      copy_rows(x.row(segment.parent), 0, y.row(segment.first_row), y.stride, segment.rows,
                 y.channels);
+    }
+  }
+
+  void gather(Matrix x, Matrix indices, Matrix y) const {
+    for (const Segment& segment : segments()) {
+      const std::int32_t* own = indices.indices(segment.parent) +
+                                (first_ + segment.first_row - children(segment.parent).begin);
+      for (int row = 0; row < segment.rows; ++row) {
+        float* target = y.row(segment.first_row + row);
+        own[row] < 0 ? std::fill_n(target, y.stride, 0.F)
+                     : std::copy_n(x.row(own[row]), y.stride, target);
+      }
+    }
+  }
+
+  void interpolate(const std::vector<ValueId>& operands, Matrix y) const {
+    const Matrix x = whole(operands[0]);
+    const Matrix indices = matrix(operands[1]);
+    const Matrix positions = whole(operands[2]);
+    const Matrix queries = matrix(operands[3]);
+    const std::int64_t count = run_.group.count(run_.program[operands[0]].rows);
+    for (int row = 0; row < rows_; ++row) {
+      run_.set.rows->blend(blend_at(queries.row(row), indices.indices(row), positions.data,
+                                    positions.stride, positions.channels, count),
+                           x.data, x.stride, x.stride, y.row(row));
     }
   }
 
@@ -183,11 +217,11 @@ class Tile {
       const std::int64_t first = first_ + segment.first_row;
       const Pooling::Piece piece{task_,
                                  run_.tasks.rows_of(task_),
-                                 run_.group.points_of(segment.cloud),
+                                 children(segment.parent),
                                  {first, first + segment.rows}};
       const int row = step.pools ? segment_of_row_[segment.first_row] : segment.first_row;
-      run_.workspace.poolings[step.result].add(piece, x.from_row(row),
-                                               step.pools ? 1 : segment.rows, y.row(segment.cloud));
+      run_.workspace.poolings[step.result].add(
+          piece, x.from_row(row), step.pools ? 1 : segment.rows, y.row(segment.parent));
     }
   }
 
@@ -199,7 +233,7 @@ class Tile {
   ThreadPool* pool_;
   int segment_count_ = 0;
   std::array<Segment, usual_tile_rows> segments_{};
-  std::array<int, usual_tile_rows> cloud_of_row_{};
+  std::array<int, usual_tile_rows> parent_of_row_{};
   std::array<int, usual_tile_rows> segment_of_row_{};
 };
 

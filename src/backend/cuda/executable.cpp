@@ -12,14 +12,13 @@
 namespace pointmill::cuda {
 namespace {
 
-enum FunctionAttribute { max_dynamic_shared_bytes = 8, shared_memory_percent = 9 };
-
 LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin, Handle stream) {
   LoadedKernel loaded{load_module(gpu, cubin), nullptr, DeviceMemory(gpu)};
   check(driver().function(&loaded.function, loaded.module.get(), "kernel"), "find a kernel");
-  if (kernel.works_on_tiles()) {
-    check(driver().set_function_attribute(loaded.function, max_dynamic_shared_bytes,
-                                          gpu.architecture.shared_bytes),
+  if (kernel.shared_bytes > 0) {
+    check(driver().set_function_attribute(
+              loaded.function, max_dynamic_shared_bytes,
+              kernel.works_on_tiles() ? gpu.architecture.shared_bytes : kernel.shared_bytes),
           "give a kernel its shared memory");
   }
   // Kernels can overlap only if they split shared memory and L1 cache the same way.

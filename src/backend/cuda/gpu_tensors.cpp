@@ -5,6 +5,8 @@
 #include <map>
 #include <mutex>
 
+#include "backend/cuda/device/arguments.h"
+#include "backend/cuda/generate/search_kernels.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/runtime/gpu.h"
 #include "base/arithmetic.h"
@@ -102,7 +104,49 @@ class GpuTensors final : public TensorDevice {
     }
   }
 
+  void search(const SearchJob& job, void* stream) const override {
+    const std::int64_t clouds = std::ssize(job.among.starts) - 1;
+    const bool samples = job.search.kind == OpKind::farthest;
+    const auto starts = upload_starts(job.among, stream);
+    const auto query_starts = samples ? starts : upload_starts(job.queries, stream);
+    const auto tree = borrow(tree_bytes(job.channels, job.among.rows(), clouds), stream);
+    Launch arguments{.local = job.local};
+    Batch batch{.clouds = static_cast<int>(clouds),
+                .starts = static_cast<CloudStart*>(starts.get()),
+                .query_starts = static_cast<CloudStart*>(query_starts.get())};
+    std::array<const void*, 4> buffers{job.among.values, tree.get(), job.queries.values,
+                                       job.indices};
+    const auto run = [&](const Kernel& kernel, const Level& taken) {
+      start(kernel.source, "kernel",
+            {{static_cast<unsigned>(count_blocks(kernel, taken.rows(), clouds)), 1, 1},
+             {static_cast<unsigned>(kernel.threads), 1, 1},
+             static_cast<unsigned>(kernel.shared_bytes),
+             stream},
+            arguments, batch, buffers);
+    };
+    run(tree_kernel({job.channels}), job.among);
+    run(search_kernel(job.search, {job.channels}), samples ? job.among : job.queries);
+  }
+
+  void blend(const BlendJob& job, void* stream) const override {
+    const SearchJob& nearest = job.nearest;
+    const std::array<const void*, 5> buffers{nearest.among.values, nearest.queries.values,
+                                             nearest.indices, job.x, job.results};
+    launch(blend_kernel_source(nearest.channels), "blend", nearest.queries.rows() * job.channels,
+           stream, Batch{static_cast<int>(nearest.among.rows())}, buffers, nearest.queries.rows(),
+           job.channels);
+  }
+
  private:
+  std::shared_ptr<void> upload_starts(const Level& level, void* stream) const {
+    std::vector<CloudStart> starts;
+    starts.reserve(level.starts.size());
+    for (const std::int64_t row : level.starts) starts.push_back({static_cast<int>(row), 0});
+    std::shared_ptr<void> resident = borrow(starts.size() * sizeof(CloudStart), stream);
+    transfer(resident.get(), starts.data(), starts.size() * sizeof(CloudStart), stream);
+    return resident;
+  }
+
   Handle function(const std::string& source, const char* name) const {
     const std::lock_guard lock(state_.mutex);
     Resource& module = state_.modules[source];
@@ -120,13 +164,23 @@ class GpuTensors final : public TensorDevice {
   template <typename... Arguments>
   void launch(const std::string& source, const char* name, long long threads, void* stream,
               const Arguments&... arguments) const {
-    if (threads == 0) return;
-    const GpuScope scope(gpu_);
     const auto blocks = static_cast<unsigned>(divide_up(threads, tensor_threads));
-    const LaunchConfig config{{blocks, 1, 1}, {tensor_threads, 1, 1}, 0, stream};
+    start(source, name, {{blocks, 1, 1}, {tensor_threads, 1, 1}, 0, stream}, arguments...);
+  }
+
+  template <typename... Arguments>
+  void start(const std::string& source, const char* name, const LaunchConfig& config,
+             const Arguments&... arguments) const {
+    if (config.grid[0] == 0) return;
+    const GpuScope scope(gpu_);
+    Handle kernel = function(source, name);
+    if (config.shared_bytes > 0) {
+      check(driver().set_function_attribute(kernel, max_dynamic_shared_bytes,
+                                            static_cast<int>(config.shared_bytes)),
+            "give a kernel its shared memory");
+    }
     std::array parameters{const_cast<void*>(static_cast<const void*>(&arguments))...};
-    check(driver().launch(&config, function(source, name), parameters.data(), nullptr),
-          "launch a kernel");
+    check(driver().launch(&config, kernel, parameters.data(), nullptr), "launch a kernel");
   }
 
   int index_;
@@ -147,6 +201,17 @@ std::string segment_kernel_source(Scalar type, Combining combining, int width) {
       static_cast<int>(combining),
       type == Scalar::float32 ? "float" : (type == Scalar::float64 ? "double" : "long long"),
       width);
+}
+
+std::string blend_kernel_source(int coordinates) {
+  return fmt::format(
+      "#include \"stage.cuh\"\n"
+      "using namespace pointmill::cuda;\n"
+      "extern \"C\" __global__ void blend(Batch batch, Buffers<5> buffers, long long rows,\n"
+      "                                 long long channels) {{\n"
+      "  blend_rows<{}>(batch, buffers, rows, channels);\n"
+      "}}\n",
+      coordinates);
 }
 
 std::unique_ptr<TensorDevice> tensor_device(int index, const CacheEntries* carried) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/generate/search_kernels.h"
 #include "backend/cuda/workspace.h"
 #include "base/arithmetic.h"
 
@@ -49,6 +50,7 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
   const Gpu& gpu = executable.gpu;
   const Kernel& kernel = executable.code.kernels[kernel_index];
   const LoadedKernel& loaded = executable.loaded[kernel_index];
+  const Program& program = executable.code.staged.program;
   LaunchShape shape{{}, {loaded.constants.data()}};
   switch (kernel.kind) {
     case KernelKind::plan_batch: {
@@ -59,10 +61,8 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
       break;
     }
     case KernelKind::point_tiles:
-      shape_tiles(shape, gpu, kernel, loaded, max_tiles(points, clouds));
-      break;
     case KernelKind::cloud_tiles:
-      shape_tiles(shape, gpu, kernel, loaded, divide_up<std::int64_t>(clouds, tile_rows));
+      shape_tiles(shape, gpu, kernel, loaded, max_tiles(program, kernel.rows, points, clouds));
       break;
     case KernelKind::cloud_linear: {
       shape.launch.polls = loaded.for_few.polls;
@@ -73,7 +73,10 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
       break;
     }
     case KernelKind::finish_sums:
-      shape.config = grid(clouds, kernel.channel_blocks, kernel.threads);
+    case KernelKind::search:
+      shape.config =
+          grid(count_blocks(kernel, program.count_rows(kernel.rows, points, clouds), clouds),
+               kernel.channel_blocks, kernel.threads, kernel.shared_bytes);
       break;
   }
   return shape;

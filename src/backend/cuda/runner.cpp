@@ -59,6 +59,7 @@ void GpuRunner::reserve(std::int64_t points, std::int64_t clouds) {
 }
 
 float* GpuRunner::address(const Call& call, Binding binding) const {
+  if (binding.form != Binding::itself) return workspace_[binding];
   for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
     if (program_.inputs[i] == binding.value) return const_cast<float*>(call.inputs[i]);
   }
@@ -78,7 +79,8 @@ void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels) {
               workspace_.starts(),
               workspace_.non_finite(),
               workspace_.non_finite() + call.clouds,
-              reinterpret_cast<Status*>(status_.data())};
+              reinterpret_cast<Status*>(status_.data()),
+              workspace_.starts()};
   for (std::size_t index = 0; index < kernels; ++index) {
     const Kernel& kernel = executable_.code.kernels[index];
     auto [config, arguments] =

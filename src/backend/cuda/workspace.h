@@ -9,8 +9,9 @@
 
 namespace pointmill::cuda {
 
-/// The most tiles that the points can take, however they are divided among the clouds.
-std::int64_t max_tiles(std::int64_t points, std::int64_t clouds);
+/// The most tiles that the rows can take, however the points are divided among the clouds.
+std::int64_t max_tiles(const Program& program, RowSetId rows, std::int64_t points,
+                       std::int64_t clouds);
 
 /// One allocation that holds every stored value of a call.
 class Workspace {
@@ -29,9 +30,7 @@ class Workspace {
   std::size_t cleared_bytes() const { return cleared_bytes_; }
 
  private:
-  std::size_t& offset(Binding binding) {
-    return offsets_[binding.value * 2 + binding.partial_sums];
-  }
+  std::size_t& offset(Binding binding) { return offsets_[binding.value * 3 + binding.form]; }
 
   const Program& program_;
   std::vector<Binding> max_pools_;

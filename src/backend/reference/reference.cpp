@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "backend/host_runner.h"
+#include "backend/reference/search.h"
 #include "pointmill/interrupt.h"
+#include "program/analysis.h"
 #include "program/evaluate.h"
 
 namespace pointmill::reference {
@@ -38,39 +40,67 @@ class Cloud {
   std::optional<ValueId> overflow;
 
  private:
+  std::int64_t first_point() const { return cloud_ == 0 ? 0 : call_.offset[cloud_ - 1]; }
+
   std::int64_t first_row(RowSetId rows) const {
-    if (rows == cloud_rows) return cloud_;
-    return cloud_ == 0 ? 0 : call_.offset[cloud_ - 1];
+    return program_.count_rows(rows, first_point(), cloud_);
   }
 
   std::int64_t row_count(RowSetId rows) const {
-    return rows == cloud_rows ? 1 : call_.offset[cloud_] - first_row(rows);
+    return program_.count_rows(rows, call_.offset[cloud_] - first_point(), 1);
   }
 
   std::span<const double> row(ValueId value, std::int64_t index) const {
     const std::size_t channels = program_[value].channels;
-    const std::int64_t own_index = program_[value].rows == cloud_rows ? 0 : index;
-    return std::span(values_[value]).subspan(own_index * channels, channels);
+    return std::span(values_[value]).subspan(index * channels, channels);
+  }
+
+  /// The row of `value` that row `index` of `rows` reads: the same, or its parent.
+  std::span<const double> row_for(ValueId value, RowSetId rows, std::int64_t index) const {
+    const RowSetId own = program_[value].rows;
+    return row(value, own == rows ? index : index / (row_count(rows) / row_count(own)));
+  }
+
+  std::vector<double> pool(const Operation& reduce) const {
+    const ValueId pooled = reduce.operands[0];
+    std::vector<double> result;
+    for (std::int64_t parent = 0; parent < row_count(reduce.rows); ++parent) {
+      const std::int64_t size = row_count(program_[pooled].rows) / row_count(reduce.rows);
+      std::vector<double> column(size);
+      for (int channel = 0; channel < reduce.channels; ++channel) {
+        for (std::int64_t i = 0; i < size; ++i) column[i] = row(pooled, parent * size + i)[channel];
+        result.push_back(evaluate(reduce.reduction, column));
+      }
+    }
+    return result;
   }
 
   void compute(ValueId value) {
     const Operation& operation = program_[value];
+    const std::vector<ValueId>& sources = operation.operands;
     std::vector<double>& result = values_[value];
     if (operation.kind == OpKind::input) return;
     if (operation.kind == OpKind::count) {
       result = {static_cast<double>(row_count(operation.counted))};
     } else if (operation.kind == OpKind::reduce) {
-      const ValueId pooled = operation.operands[0];
-      std::vector<double> column(row_count(program_[pooled].rows));
-      for (int channel = 0; channel < operation.channels; ++channel) {
-        for (std::int64_t i = 0; i < std::ssize(column); ++i) column[i] = row(pooled, i)[channel];
-        result.push_back(evaluate(operation.reduction, column));
+      result = pool(operation);
+    } else if (is_search(operation)) {
+      result = search(operation, values_[sources[0]], values_[sources.back()],
+                      program_[sources[0]].channels);
+    } else if (operation.kind == OpKind::interpolate) {
+      result = interpolate(operation, values_, program_[sources[2]].channels);
+    } else if (operation.kind == OpKind::gather) {
+      for (const double index : values_[sources[1]]) {
+        result.resize(result.size() + operation.channels);
+        if (index < 0) continue;
+        std::ranges::copy(row(sources[0], static_cast<std::int64_t>(index)),
+                          result.end() - operation.channels);
       }
     } else {
       std::vector<std::span<const double>> operands(operation.operands.size());
       for (std::int64_t i = 0; i < row_count(operation.rows); ++i) {
         for (std::size_t k = 0; k < operands.size(); ++k) {
-          operands[k] = row(operation.operands[k], i);
+          operands[k] = row_for(sources[k], operation.rows, i);
         }
         if (!overflow && !operands.empty() && overflows(operation, operands[0])) overflow = value;
         const std::vector<double> computed = evaluate_row(operation, operands);

@@ -91,7 +91,7 @@ Rewritten fold_constants(const Program& program) {
   return rewrite(program, [&](Rewriter& builder, const Operation& operation) -> Replacement {
     const auto is_constant = [&](ValueId value) { return builder[value].kind == OpKind::constant; };
     const std::vector<ValueId>& operands = operation.operands;
-    if (std::ranges::none_of(operands, is_constant)) return {};
+    if (is_search(operation) || std::ranges::none_of(operands, is_constant)) return {};
     if (std::ranges::all_of(operands, is_constant)) return fold_whole(builder, operation);
     if (operation.kind == OpKind::transform && is_constant(operands[1])) {
       return fold_matrix(builder, operation);

@@ -61,7 +61,7 @@ Replacement fold(Rewriter& builder, const Operation& linear) {
   }
   const ValueId matrix =
       builder.linear(transform.operands[1], to_numbers(weights), to_numbers(bias));
-  const ValueId product = builder.transform(builder.gather(sources), matrix);
+  const ValueId product = builder.transform(builder.pick(sources), matrix);
   if (linear.bias.empty()) return product;
   return builder.affine(product, std::vector(outputs, 1.0F), linear.bias);
 }

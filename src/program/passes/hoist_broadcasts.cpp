@@ -11,7 +11,8 @@ Rewritten hoist_broadcasts(const Program& program) {
     const auto is_broadcast = [&](ValueId operand) {
       return builder[operand].kind == OpKind::broadcast && builder[operand].rows == operation.rows;
     };
-    if (operation.operands.empty() || !std::ranges::all_of(operation.operands, is_broadcast)) {
+    if (operation.operands.empty() || is_search(operation) ||
+        !std::ranges::all_of(operation.operands, is_broadcast)) {
       return {};
     }
     Operation hoisted = operation;

@@ -49,7 +49,7 @@ Rewritten merge_selects(const Program& program) {
       }
       simpler = true;
     }
-    return simpler ? builder.gather(picks) : move_up(builder, select);
+    return simpler ? builder.pick(picks) : move_up(builder, select);
   });
 }
 

@@ -20,6 +20,8 @@ constexpr auto passes = std::to_array<Pass>({
     {"merge_selects", merge_selects},
     {"fold_norms", fold_norms},
     {"fold_transforms", fold_transforms},
+    {"reuse_samples", reuse_samples},
+    {"hoist_gathers", hoist_gathers},
     {"split_linears", split_linears},
     {"hoist_broadcasts", hoist_broadcasts},
     {"merge_linears", merge_linears},

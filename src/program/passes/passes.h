@@ -17,6 +17,8 @@ Rewritten fold_constants(const Program& program);
 Rewritten merge_selects(const Program& program);
 Rewritten fold_norms(const Program& program);
 Rewritten fold_transforms(const Program& program);
+Rewritten reuse_samples(const Program& program);
+Rewritten hoist_gathers(const Program& program);
 Rewritten split_linears(const Program& program);
 Rewritten hoist_broadcasts(const Program& program);
 Rewritten merge_linears(const Program& program);

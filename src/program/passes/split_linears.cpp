@@ -23,7 +23,7 @@ ValueId build_term(Rewriter& builder, const Operation& linear, const Term& term,
     }
     picks.push_back(pick);
   }
-  return builder.linear(builder.gather(picks), to_numbers(weights), std::move(bias));
+  return builder.linear(builder.pick(picks), to_numbers(weights), std::move(bias));
 }
 
 Replacement split(Rewriter& builder, const Operation& linear) {

@@ -196,7 +196,7 @@ Guarded run_guarded(const Values& points, bool never_negative) {
 }
 
 TEST_P(CpuInt8, ReportsTheCloudsPastTheLimitAndSparesTheRest) {
-  constexpr std::int64_t late = Group::most_clouds + 50;
+  const std::int64_t late = Group::most_clouds({}) + 50;
   for (const bool never_negative : {false, true}) {
     Values points = noise(10 * (late + 9), 1, 6);
     points[0] = limit;

@@ -59,7 +59,7 @@ TEST_P(CpuStages, WidthsAroundVectorsAndPanels) {
 }
 
 TEST_P(CpuStages, BatchesThatSpanSeveralGroups) {
-  Sizes sizes(Group::most_clouds + 100);
+  Sizes sizes(Group::most_clouds({}) + 100);
   for (std::size_t cloud = 0; cloud < sizes.size(); ++cloud) sizes[cloud] = std::int64_t(cloud % 4);
   sizes.insert(sizes.end(), {Group::usual_points + 1, 0, 7});
   expect_right_at_any_thread_count(2, sizes);

@@ -4,8 +4,10 @@
 #include <fstream>
 #include <set>
 
+#include <cmath>
 #include "backend/cuda/generate/formats.h"
 #include "backend/cuda/generate/generate.h"
+#include "backend/cuda/generate/search_kernels.h"
 #include "backend/cuda/gpu_probe.h"
 #include "backend/cuda/gpu_tensors.h"
 #include "backend/cuda/runtime/cache.h"
@@ -63,6 +65,7 @@ void expect_instructions(const Generated& code, const Kernel& kernel,
   bool on_wgmma = false;
   bool on_mma = false;
   const bool multiplies = kernel.stage >= 0 && kernel.kind != KernelKind::finish_sums;
+  if (kernel.kind == KernelKind::search) return;
   const bool on_tiles = kernel.kind == KernelKind::point_tiles;
   for (const ValueId step :
        multiplies ? code.staged.stages[kernel.stage].steps : std::vector<ValueId>()) {
@@ -200,6 +203,19 @@ TEST_F(Kernels, CopiesAndSegmentsHaveNoSpills) {
       EXPECT_THAT(compiled.log, Not(testing::ContainsRegex("[1-9][0-9]* bytes spill"))) << source;
     }
   }
+}
+
+TEST_F(Kernels, SearchesHaveNoSpillsAtTheirLimits) {
+  const Architecture smallest{86, 99 * kilobyte, false};
+  for (const auto& [channels, count] : {std::pair(3, 256), {64, 20}, {128, 32}, {256, 128}}) {
+    const Operation search{.kind = OpKind::nearest, .channels = count, .alpha = INFINITY};
+    const Kernel kernel = search_kernel(search, {channels});
+    EXPECT_THAT(compile_source(kernel.source, smallest).log, HasSubstr(" 0 bytes spill stores"))
+        << kernel.source;
+    EXPECT_LE(kernel.shared_bytes, smallest.shared_bytes);
+  }
+  EXPECT_THAT(compile_source(blend_kernel_source(3), hopper).log,
+              HasSubstr(" 0 bytes spill stores"));
 }
 
 TEST_F(Kernels, DamagedCacheEntryIsCompiledAgain) {

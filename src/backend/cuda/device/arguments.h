@@ -22,6 +22,18 @@ constexpr int cloud_warp_depth = 64;  // The input channels that a warp takes at
 constexpr int plan_threads = 256;
 constexpr int sum_lanes = 16;  // Threads that share the partial sums of one channel of one cloud.
 
+// Searches among positions use a tree of two levels: buckets of 32 rows, and runs of 32 buckets.
+constexpr int bucket_rows = 32;
+constexpr int tree_slot_bytes = 720;  // For each bucket. See Tree.
+constexpr int tree_threads = 512;
+constexpr int search_warps = 8;  // In a block. Each takes one query.
+constexpr int sampler_threads = 512;
+constexpr int sampler_held_rows = 4096;  // A cloud of up to so many is sampled in registers.
+// Searches among features take the rows in tiles, and list a query's candidates in shared memory.
+constexpr int feature_tile_rows = 64;
+constexpr int feature_warps = 4;
+constexpr int most_candidates = 128;
+
 // A block of weights is a product's B operand. These give the place in it, counted in numbers, of
 // the weight from input k to output n, for a block that is `width` outputs wide.
 #ifdef __CUDACC__
@@ -59,6 +71,15 @@ POINTMILL_LAYOUT tf32_place(int k, int n, int width) {
   return k / 8 * 8 * width + n / 16 * 128 + n % 8 * 16 + k % 8 / 2 * 4 + n / 8 % 2 * 2 + k % 2;
 }
 
+/// A tile of features in FP16, and two bounds on the square of each row's length.
+POINTMILL_LAYOUT feature_tile_bytes(int channels) {
+  return feature_tile_rows * ((channels + 31) / 32 * 64 + 8);
+}
+/// Those of a warp: as many as leave it registers for the rest.
+POINTMILL_LAYOUT feature_queries(int channels, int count) {
+  return channels <= 128 && count <= 32 ? 32 : 16;
+}
+
 /// Zero means no fault, so minima are kept as the maxima of inverted numbers.
 struct Status {
   unsigned long long inverted_overflow;  ///< ~(layer << 32 | cloud), counting products.
@@ -82,6 +103,7 @@ struct Batch {
   unsigned* non_finite;  ///< A flag for each cloud,
   unsigned* overflowed;  ///< and another.
   Status* status;
+  const CloudStart* query_starts;  ///< Of a search's queries. In a network, they are `starts`.
 };
 
 /// Every kernel takes a Launch, a Batch, and the addresses of its buffers.
@@ -89,8 +111,8 @@ struct Launch {
   const char* constants;  ///< The kernel's packed weights.
   int groups;             ///< The groups of a block that work on tiles.
   int block_chunks;       ///< A block's share of a pooled product's channels, in chunks of 64.
-  bool
-      polls;  ///< Whether a per-cloud linear watches for its input instead of waiting for a kernel.
+  bool polls;  ///< Whether a per-cloud linear watches for its input, and waits for no kernel.
+  bool local;  ///< Whether a search counts its indices from their cloud's start.
 };
 
 }  // namespace pointmill::cuda

@@ -72,6 +72,12 @@ POINTMILL_DEVICE void wait_and_start_next() {
   start_next_kernel();
 }
 
+/// Of a level with `Size` rows in each cloud, or 0 for the points.
+template <int Size>
+POINTMILL_DEVICE int count_rows(const Batch& batch) {
+  return Size == 0 ? batch.points : batch.clouds * Size;
+}
+
 /// The values that a kernel loads and stores.
 template <int Count>
 struct Buffers {

@@ -27,4 +27,21 @@ POINTMILL_DEVICE void finish_sums(const Launch&, const Batch& batch, const Buffe
   buffers[1][static_cast<long long>(cloud) * Channels + channel] = static_cast<float>(total);
 }
 
+/// The same for parents that each have `Pieces` partial sums. A thread takes one channel of one.
+template <int Channels, int Pieces, int Parents>
+POINTMILL_DEVICE void finish_piece_sums(const Launch&, const Batch& batch,
+                                        const Buffers<2>& buffers) {
+  start_next_kernel();
+  wait_for_earlier_kernels();
+  const long long parent =
+      static_cast<long long>(blockIdx.x) * sum_lanes + threadIdx.x / warp_threads;
+  const int channel = blockIdx.y * warp_threads + lane();
+  if (parent >= count_rows<Parents>(batch) || channel >= Channels) return;
+  double total = 0;
+  for (int piece = 0; piece < Pieces; ++piece) {
+    total += buffers[0][(parent * Pieces + piece) * Channels + channel];
+  }
+  buffers[1][parent * Channels + channel] = static_cast<float>(total);
+}
+
 }  // namespace pointmill::cuda

@@ -26,20 +26,23 @@ POINTMILL_DEVICE Tile<Channels> decode_maxima(Tile<Channels> x) {
   return x;
 }
 
+/// Registers i and i + 1 of a tile.
+template <int Channels, bool Paired>
+POINTMILL_DEVICE float2 load_pair(const float* row, int i) {
+  using Own = Tile<Channels>;
+  if (Paired && Own::inside(i)) return *reinterpret_cast<const float2*>(row + Own::column(i));
+  return {row[Own::channel(i)], row[Own::channel(i + 1)]};
+}
+
 template <int Channels, int Stride, bool Paired>
 POINTMILL_DEVICE Tile<Channels> load(const float* matrix, const int (&rows)[2]) {
   Tile<Channels> tile;
 #pragma unroll
   for (int i = 0; i < tile.size; i += 2) {
-    const float* row = matrix + static_cast<long long>(rows[tile.half(i)]) * Stride;
-    if (Paired && tile.inside(i)) {
-      const float2 pair = *reinterpret_cast<const float2*>(row + tile.column(i));
-      tile.v[i] = pair.x;
-      tile.v[i + 1] = pair.y;
-    } else {
-      tile.v[i] = row[tile.channel(i)];
-      tile.v[i + 1] = row[tile.channel(i + 1)];
-    }
+    const float2 pair = load_pair<Channels, Paired>(
+        matrix + static_cast<long long>(rows[tile.half(i)]) * Stride, i);
+    tile.v[i] = pair.x;
+    tile.v[i + 1] = pair.y;
   }
   return tile;
 }

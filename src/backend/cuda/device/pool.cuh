@@ -1,6 +1,6 @@
 #pragma once
 
-// Reductions over the points of a cloud. A max is atomic, since its order cannot matter. A sum is
+// Reductions over the rows of a parent. A max is atomic, since its order cannot matter. A sum is
 // left as a row for each warp, which finish_sums adds in a fixed order.
 
 #include "memory.cuh"
@@ -38,13 +38,13 @@ POINTMILL_DEVICE void raise_maximum(float* pooled, float value) {
 
 template <int Stride, int Channels>
 POINTMILL_DEVICE void pool_max(const Tile<Channels>& x, float* pooled, const Rows& at) {
-  float* row = pooled + static_cast<long long>(at.cloud[0]) * Stride;
+  float* row = pooled + static_cast<long long>(at.parent[0]) * Stride;
   reduce_rows<Max>(x, at, [&](int channel, float value) { raise_maximum(row + channel, value); });
 }
 
 template <int Stride, int Channels>
 POINTMILL_DEVICE void pool_sum(const Tile<Channels>& x, float* partial_sums, const Rows& at) {
-  float* row = partial_sums + (at.tile * 4LL + warp_in_group()) * Stride;
+  float* row = partial_sums + at.piece * Stride;
   reduce_rows<Sum>(x, at, [&](int channel, float value) { row[channel] = value; });
 }
 

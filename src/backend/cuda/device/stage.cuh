@@ -4,6 +4,7 @@
 // passes one tile at a time through Stage::tile, which is generated.
 
 #include "cloud_cache.cuh"
+#include "lookup.cuh"
 #include "pool.cuh"
 #include "pooled_product.cuh"
 
@@ -17,7 +18,7 @@ POINTMILL_DEVICE Rows rows_at(int first, int end, int tile, bool live) {
     at.row[half] = min(row, end - 1);
     at.valid[half] = live && row < end;
   }
-  at.tile = tile;
+  at.piece = tile * 4LL + warp_in_group();
   at.live = live;
   return at;
 }
@@ -64,12 +65,45 @@ class PointTiles {
       start = batch.starts[cloud_];
     }
     Rows at = rows_at(start.row + (tile - start.tile) * tile_rows, end.row, tile, live);
-    at.cloud[0] = at.cloud[1] = __shfl_sync(all_lanes, cloud_, 0);
+    at.parent[0] = at.parent[1] = at.cloud[0] = at.cloud[1] = __shfl_sync(all_lanes, cloud_, 0);
     return at;
   }
 
  private:
   int cloud_ = 0;
+};
+
+/// Tiles of rows of which each parent has `Size`. A warp takes a piece of one parent's rows. A
+/// cloud has `Parents` parents, or 0 if they are its points.
+template <int Size, int Parents>
+class PieceTiles {
+ public:
+  static POINTMILL_DEVICE int count(const Batch& batch) { return (all_pieces(batch) + 3) / 4; }
+  POINTMILL_DEVICE PieceTiles(const Batch&, int) {}
+
+  POINTMILL_DEVICE Rows advance(const Batch& batch, int tile, bool live) {
+    const int own = tile * 4 + warp_in_group();
+    const unsigned piece = min(own, all_pieces(batch) - 1);
+    const int parent = piece / pieces;
+    Rows at;
+    at.piece = piece;
+    at.live = live && own == piece;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int place = piece % pieces * warp_rows + quad() + half * 8;
+      at.row[half] = parent * Size + min(place, Size - 1);
+      at.valid[half] = at.live && place < Size;
+      at.parent[half] = parent;
+      at.cloud[half] = Parents == 0 ? ~parent : parent / (Parents == 0 ? 1 : Parents);
+    }
+    return at;
+  }
+
+ private:
+  static constexpr int pieces = divide_up(Size, warp_rows);
+  static POINTMILL_DEVICE int all_pieces(const Batch& batch) {
+    return count_rows<Parents>(batch) * pieces;
+  }
 };
 
 /// What Stage::tile works with, besides its rows.

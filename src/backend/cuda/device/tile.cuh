@@ -27,10 +27,11 @@ struct Tile {
 /// Where a thread's two rows are. Rows past the end repeat the last one, and are not `valid`.
 struct Rows {
   int row[2];
-  int cloud[2];
+  int cloud[2];  ///< Or, for the neighbours of a point, that point's row inverted.
+  int parent[2];
   bool valid[2];
-  int tile;
-  bool live;  ///< False for a tile that only keeps a group in step with its block.
+  long long piece;  ///< The number of the warp's 16 rows.
+  bool live;        ///< False for a tile that only keeps a group in step with its block.
 };
 
 template <int Channels>

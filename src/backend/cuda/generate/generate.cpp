@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/cuda/generate/cuts.h"
+#include "backend/cuda/generate/search_kernels.h"
 #include "backend/cuda/generate/stage_kernels.h"
 #include "base/fail.h"
 #include "program/analysis.h"
@@ -17,7 +18,8 @@ namespace {
 // The widest precision that a fair share of the stage's work is in. A small product runs where few
 // values are live, so it need not be reckoned with.
 Precision widest_major_precision(const Program& program, const Stage& stage) {
-  const std::int64_t total = multiply_adds(program, stage.steps).per_point;
+  std::int64_t total = 0;
+  for (const ValueId step : stage.steps) total += multiply_adds(program, program[step]);
   Precision widest = Precision::fp16;
   for (const ValueId step : stage.steps) {
     const Operation& operation = program[step];
@@ -88,7 +90,7 @@ Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Posi
 // An output can be made NaN only if an earlier kernel has looked at all the inputs. The first stage
 // does that for the points, unless it writes an output itself.
 bool can_check_points(const Program& program, const Stage& first) {
-  return first.rows == point_rows &&
+  return first.rows == point_rows && !is_search(program[first.stores[0]]) &&
          std::ranges::none_of(program.outputs, [&](const Output& output) {
            return std::ranges::binary_search(first.stores, output.value);
          });
@@ -115,6 +117,28 @@ bool can_take_over(const StagedProgram& staged, int index, const Position& posit
          });
 }
 
+// The first search among a value's rows makes their tree.
+void add_search(const Program& program, int stage, ValueId value, std::vector<Kernel>& kernels) {
+  const Operation& search = program[value];
+  const ValueId among = search.operands[0];
+  const ValueId queries = search.operands.back();
+  const SearchedRows rows{program[among].channels, level_size(program, program[among].rows),
+                          level_size(program, program[queries].rows)};
+  const auto add = [&](Kernel kernel, ValueId taken, std::vector<Binding> buffers) {
+    kernel.buffers = std::move(buffers);
+    kernel.rows = program[taken].rows;
+    kernel.stage = stage;
+    kernels.push_back(std::move(kernel));
+  };
+  if (search.kind == OpKind::first_rows) return add(search_kernel(search, rows), among, {{value}});
+  const Binding tree{among, Binding::tree};
+  const auto has_tree = [&](const Kernel& kernel) {
+    return std::ranges::count(kernel.buffers, tree) > 0;
+  };
+  if (std::ranges::none_of(kernels, has_tree)) add(tree_kernel(rows), among, {{among}, tree});
+  add(search_kernel(search, rows), queries, {{among}, tree, {queries}, {value}});
+}
+
 std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architecture& architecture,
                                   int held) {
   const Program& program = staged.program;
@@ -136,7 +160,11 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architectur
       kernels.push_back(cloud_linear_kernel(program, stage, position));
       position.handed = position.hands_over ? std::optional(stage.stores[0]) : std::nullopt;
     } else {
-      kernels.push_back(fitted_tile_kernel(program, stage, position, architecture, held));
+      if (is_search(program[stage.stores[0]])) {
+        add_search(program, index, stage.stores[0], kernels);
+      } else {
+        kernels.push_back(fitted_tile_kernel(program, stage, position, architecture, held));
+      }
       // The kernels that set the flags come first.
       position.flags_settled = position.checked.empty();
       position.checked.clear();

@@ -8,12 +8,17 @@
 
 namespace pointmill::cuda {
 
-enum class KernelKind { plan_batch, point_tiles, cloud_tiles, cloud_linear, finish_sums };
+/// `point_tiles` also work on samples and neighbours. A `search` may also be one that makes a tree.
+enum class KernelKind { plan_batch, point_tiles, cloud_tiles, cloud_linear, finish_sums, search };
 
 /// A value in device memory.
 struct Binding {
   ValueId value;
-  bool partial_sums = false;  ///< Not the sum pool itself, but its rows before finish_sums.
+  enum Form {
+    itself,
+    partial_sums,  ///< The rows of a sum pool before finish_sums.
+    tree,          ///< What searches among its rows read.
+  } form = itself;
   bool operator==(const Binding&) const = default;
 };
 
@@ -23,6 +28,8 @@ struct Kernel {
   std::string source;
   std::string constants;
   std::vector<Binding> buffers;
+  RowSetId rows = point_rows;     ///< What its tiles, or its blocks, take.
+  int block_rows = 0;             ///< In a search or finish_sums; 0 stands for a whole cloud.
   int stage = -1;                 ///< The stage that it serves, if any.
   int threads = 0;                ///< Besides the groups that work on tiles.
   bool streams = false;           ///< Whether weights pass through a ring.

@@ -126,12 +126,14 @@ bool is_private(const Program& program, const Stage& stage, ValueId value) {
 MemoryPlan plan_memory(const Program& program, const Stage& stage, const Architecture& architecture,
                        int held) {
   MemoryPlan plan;
-  plan_cache(plan, program, stage, architecture, held);
+  // Only a tile of points has a single parent.
+  const bool on_points = stage.rows == point_rows;
+  if (on_points) plan_cache(plan, program, stage, architecture, held);
   int free_bytes = architecture.shared_bytes - control_bytes - max_groups * plan.cache_bytes;
   const std::int64_t vectors = vector_bytes(program, stage);
   plan.vectors_resident = vectors <= std::min(max_vector_bytes, free_bytes - min_ring_bytes);
   if (plan.vectors_resident) free_bytes -= static_cast<int>(vectors);
-  plan_pooled_product(plan, program, stage, held, free_bytes - min_ring_bytes);
+  if (on_points) plan_pooled_product(plan, program, stage, held, free_bytes - min_ring_bytes);
   plan_weights(plan, program, stage, free_bytes - plan.staging_bytes);
   return plan;
 }

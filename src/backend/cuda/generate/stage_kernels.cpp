@@ -16,16 +16,10 @@ constexpr int early_load_channels = 32;
 // With this many registers in values, a thread fits in 128 and two blocks share a multiprocessor.
 constexpr int light_registers = 84;
 
-std::string entry_point(int threads, int blocks, std::size_t buffers, const std::string& body) {
-  return fmt::format(
-      "extern \"C\" __global__ void __launch_bounds__({}, {})\n"
-      "kernel(Launch launch, Batch batch, Buffers<{}> buffers) {{\n"
-      "  {}(launch, batch, buffers);\n}}\n",
-      threads, blocks, buffers, body);
-}
-
-std::string source_file(const char* header, const std::string& text) {
-  return fmt::format("#include \"{}\"\nusing namespace pointmill::cuda;\n\n{}", header, text);
+std::string tiles_type(const Program& program, RowSetId rows) {
+  if (rows <= point_rows) return rows == point_rows ? "PointTiles" : "CloudTiles";
+  return fmt::format("PieceTiles<{}, {}>", program.row_sets[rows].size,
+                     level_size(program, program.parent(rows)));
 }
 
 // Returns where it starts, or -1 if it is empty.
@@ -39,7 +33,9 @@ int place_vector(std::string& bytes, std::span<const float> numbers) {
 void write_start(ValueWriter& writer, const Position& position) {
   for (const ValueId value : writer.stage.loads) {
     const Operation& operation = writer.program[value];
-    if (operation.rows != point_rows || operation.channels > early_load_channels) continue;
+    if (operation.rows != point_rows || writer.stage.rows != point_rows || is_search(operation) ||
+        operation.channels > early_load_channels)
+      continue;
     writer.tile(value, writer.whole(value));
     writer.code.line("prefetch_next<{}>({}, at, batch);", operation.channels,
                      writer.buffer({value}));
@@ -67,7 +63,9 @@ void write_store(ValueWriter& writer, ValueId value) {
     if (pools) {
       writer.code.line(
           "pool_{}<{}>({}, {} + {}, at);", name_of(operation.reduction), operation.channels, tile,
-          writer.buffer({value, operation.reduction == Reduction::sum}), slice.start());
+          writer.buffer({value, operation.reduction == Reduction::sum ? Binding::partial_sums
+                                                                      : Binding::itself}),
+          slice.start());
       return;
     }
     if (is_output(writer.program, value)) tile = fmt::format("spoiled.apply({})", tile);
@@ -100,10 +98,24 @@ std::string write_pooled_product(ValueWriter& writer, ValueId pool, Kernel& kern
 
 }  // namespace
 
+std::string kernel_source(const char* header, const std::string& definitions, int threads,
+                          int blocks, std::size_t buffers, const std::string& function) {
+  return fmt::format(
+      "#include \"{}\"\nusing namespace pointmill::cuda;\n\n{}"
+      "extern \"C\" __global__ void __launch_bounds__({}, {})\n"
+      "kernel(Launch launch, Batch batch, Buffers<{}> buffers) {{\n"
+      "  {}(launch, batch, buffers);\n}}\n",
+      header, definitions, threads, blocks, buffers, function);
+}
+
+int level_size(const Program& program, RowSetId rows) {
+  return static_cast<int>(program.count_rows(rows, 0, 1));
+}
+
 Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
                    const Architecture& architecture, Tiling tiling) {
-  const bool on_points = stage.rows == point_rows;
-  Kernel kernel{on_points ? KernelKind::point_tiles : KernelKind::cloud_tiles};
+  Kernel kernel{stage.rows == cloud_rows ? KernelKind::cloud_tiles : KernelKind::point_tiles};
+  kernel.rows = stage.rows;
   const MemoryPlan memory = plan_memory(program, stage, architecture, tiling.held);
   ValueWriter writer(program, stage, memory, tiling, position.settled);
   write_start(writer, position);
@@ -143,15 +155,13 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
       "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
-      fmt::join(image.chunk_starts, ", "), on_points ? "PointTiles" : "CloudTiles",
-      memory.streams_32_bits, image.resident_source, image.resident_bytes, staging_start,
-      memory.pass_tiles, ring_start, memory.ring_slots, memory.slot_bytes,
-      image.chunk_starts.size() - 1, kernel.shared_bytes, memory.cache_bytes, pooled,
-      kernel.buffers.size(), writer.code.text());
+      fmt::join(image.chunk_starts, ", "), tiles_type(program, stage.rows), memory.streams_32_bits,
+      image.resident_source, image.resident_bytes, staging_start, memory.pass_tiles, ring_start,
+      memory.ring_slots, memory.slot_bytes, image.chunk_starts.size() - 1, kernel.shared_bytes,
+      memory.cache_bytes, pooled, kernel.buffers.size(), writer.code.text());
   kernel.source =
-      source_file("stage.cuh", definition + entry_point(max_groups * group_threads + kernel.threads,
-                                                        light ? 2 : 1, kernel.buffers.size(),
-                                                        "run_stage<Stage>"));
+      kernel_source("stage.cuh", definition, max_groups * group_threads + kernel.threads,
+                    light ? 2 : 1, kernel.buffers.size(), "run_stage<Stage>");
   return kernel;
 }
 
@@ -207,25 +217,30 @@ Kernel cloud_linear_kernel(const Program& program, const Stage& stage, const Pos
       weights_start, bias_start, result, scales_start, limit_start,
       in_8_bits && linear.never_negative, is_output(writer.program, value), position.hands_over,
       handed, kernel.buffers.size(), writer.code.text());
-  kernel.source = source_file(
-      "cloud_linear.cuh", definition + entry_point(kernel.threads, blocks, kernel.buffers.size(),
-                                                   "run_cloud_linear<Stage>"));
+  kernel.source = kernel_source("cloud_linear.cuh", definition, kernel.threads, blocks,
+                                kernel.buffers.size(), "run_cloud_linear<Stage>");
   return kernel;
 }
 
 Kernel finish_sums_kernel(const Program& program, ValueId pool) {
-  Kernel kernel{KernelKind::finish_sums, "", "", {{pool, true}, {pool}}};
+  Kernel kernel{KernelKind::finish_sums, "", "", {{pool, Binding::partial_sums}, {pool}}};
   kernel.threads = sum_lanes * warp_threads;
   kernel.channel_blocks = divide_up(program[pool].channels, warp_threads);
-  const std::string body = fmt::format("finish_sums<{}>", program[pool].channels);
-  kernel.source = source_file("finish_sums.cuh", entry_point(kernel.threads, 1, 2, body));
+  const int size = program.row_sets[program[program[pool].operands[0]].rows].size;
+  kernel.rows = program[pool].rows;
+  kernel.block_rows = size == 0 ? 0 : sum_lanes;
+  const std::string body =
+      size == 0 ? fmt::format("finish_sums<{}>", program[pool].channels)
+                : fmt::format("finish_piece_sums<{}, {}, {}>", program[pool].channels,
+                              divide_up(size, warp_rows), level_size(program, kernel.rows));
+  kernel.source = kernel_source("finish_sums.cuh", "", kernel.threads, 1, 2, body);
   return kernel;
 }
 
 Kernel plan_batch_kernel() {
   Kernel kernel{KernelKind::plan_batch};
   kernel.threads = plan_threads;
-  kernel.source = source_file("plan_batch.cuh", entry_point(plan_threads, 1, 3, "plan_batch"));
+  kernel.source = kernel_source("plan_batch.cuh", "", plan_threads, 1, 3, "plan_batch");
   return kernel;
 }
 

@@ -17,6 +17,12 @@ struct Position {
   bool hands_over = false;
 };
 
+/// A kernel's text, which includes `header` and then has `definitions`.
+std::string kernel_source(const char* header, const std::string& definitions, int threads,
+                          int blocks, std::size_t buffers, const std::string& function);
+/// The rows in each cloud, or 0 for the points, as device code takes a level.
+int level_size(const Program& program, RowSetId rows);
+
 /// A stage as a kernel on tiles of rows.
 Kernel tile_kernel(const Program& program, const Stage& stage, const Position& position,
                    const Architecture& architecture, Tiling tiling);

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "backend/cuda/generate/stage_kernels.h"
 #include "base/fail.h"
 #include "program/analysis.h"
 
@@ -80,6 +81,10 @@ std::vector<ValueId> ValueWriter::hoist_narrow_parts(ValueId value) {
     const ValueId next = pending.extract(std::prev(pending.end())).value();
     const Operation& operation = program[next];
     if (is_loaded(next) || operation.kind == OpKind::select) continue;
+    if (is_lookup(operation)) {
+      looked_up_rows(next);
+      continue;
+    }
     if (memory.cached.contains(next)) cached.push_back(next);
     for (const ValueId source : operation.operands) {
       if (program[source].rows != stage.rows) continue;
@@ -135,8 +140,10 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
     case OpKind::binary: return binary(value, slice);
     case OpKind::select: return select(value, slice);
     case OpKind::channel_reduce: return channel_reduce(value);
+    case OpKind::gather:
+    case OpKind::interpolate: return look_up(value, slice);
     case OpKind::broadcast:
-      if (!memory.cached.contains(value)) return load(operation.operands[0], "at.cloud", slice);
+      if (!memory.cached.contains(value)) return load(operation.operands[0], "at.parent", slice);
       require_cached(value);
       // A thread's two rows are the same.
       return code.define(registers(slice) / 2, "load_vector<{}>(own.cache + {}, {})", slice.width,
@@ -213,6 +220,30 @@ std::string ValueWriter::select(ValueId value, const Slice& slice) {
               constants.vector<int>(value, part, table), slice.start());
   }
   return result;
+}
+
+std::string ValueWriter::looked_up_rows(ValueId lookup) {
+  const std::vector<ValueId>& operands = program[lookup].operands;
+  const int size = level_size(program, program[operands[0]].rows);
+  return remember({operands[1], "rows", {}}, [&] {
+    const std::string indices = buffer({operands[1]});
+    if (program[lookup].kind == OpKind::gather) {
+      return code.define(2, "find_sources<{}>({}, at, batch)", size, indices);
+    }
+    const std::string positions = buffer({operands[2]});
+    return code.define(12, "find_blends<{}, {}>({}, {}, {}, at, batch)",
+                       program[operands[2]].channels, size, indices, positions,
+                       buffer({operands[3]}));
+  });
+}
+
+std::string ValueWriter::look_up(ValueId value, const Slice& slice) {
+  const ValueId source = program[value].operands[0];
+  const std::string rows = looked_up_rows(value);
+  return code.define(registers(slice), "{}<{}, {}, {}, {}>({} + {}, {})",
+                     program[value].kind == OpKind::gather ? "gather" : "interpolate", slice.width,
+                     program[source].channels, is_paired(source), is_max_pool(program[source]),
+                     buffer({source}), slice.start(), rows);
 }
 
 std::string ValueWriter::channel_reduce(ValueId value) {

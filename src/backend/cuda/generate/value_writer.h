@@ -79,6 +79,8 @@ class ValueWriter {
   std::string affine(ValueId value, const Slice& slice);
   std::string binary(ValueId value, const Slice& slice);
   std::string select(ValueId value, const Slice& slice);
+  std::string looked_up_rows(ValueId lookup);
+  std::string look_up(ValueId value, const Slice& slice);
   std::string channel_reduce(ValueId value);
 
   // Products, in product_writer.cpp.

@@ -18,6 +18,8 @@ struct LaunchAttribute {
   alignas(8) std::array<int, 16> value;
 };
 
+enum FunctionAttribute { max_dynamic_shared_bytes = 8, shared_memory_percent = 9 };
+
 struct LaunchConfig {
   std::array<unsigned, 3> grid;
   std::array<unsigned, 3> block;

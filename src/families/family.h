@@ -1,0 +1,58 @@
+#pragma once
+
+// A family is the code that goes with checkpoints of known names. See docs/checkpoints.md.
+
+#include <optional>
+#include <set>
+
+#include "base/json_node.h"
+#include "families/network_state.h"
+
+namespace pointmill::families {
+
+/// A network, with what families have in common.
+class Draft : public Network {
+ public:
+  Draft(const Checkpoint& weights, std::optional<JsonNode> config);
+
+  /// Whether the name of any weight starts with it.
+  bool has(const std::string& prefix) const;
+  /// Of a layer, or `otherwise` if its weights are missing.
+  int inputs_of(const std::string& layer, int otherwise) const;
+
+  /// A linear that must have a bias.
+  Value biased(Value x, const std::string& name);
+  /// That, a batch norm and a ReLU.
+  Value block(Value x, const std::string& linear, const std::string& norm);
+  /// Blocks with the names `stem`1 and `norm_stem``first_norm`, and so on.
+  Value blocks(Value x, const std::string& stem, int count, const std::string& norm_stem,
+               int first_norm = 1);
+
+  /// What a checkpoint does not hold: from config.json, or else `usual`. Lists in lists may be
+  /// written as single numbers if they have one, and so may the whole.
+  using Table = std::vector<std::vector<double>>;
+  Table setting(const std::string& key, Table usual, double lowest, double highest, bool whole);
+
+  /// Tells the settings in use, and where they are from.
+  void report(const std::string& config_file, std::vector<std::string>& notes) const;
+
+ private:
+  std::optional<JsonNode> config_;
+  std::vector<std::pair<std::string, Table>> settings_;
+};
+
+struct Family {
+  const char* title;
+  bool (*recognises)(const Draft& weights);
+  /// Returns what kind of network it is.
+  std::string (*describe)(Draft& network);
+};
+
+extern const Family pointnet;
+extern const Family pointnet2;
+extern const Family dgcnn;
+
+/// The network of a checkpoint, with the config.json beside it.
+Program import_checkpoint(const std::filesystem::path& file, std::vector<std::string>& notes);
+
+}  // namespace pointmill::families
