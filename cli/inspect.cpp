@@ -128,7 +128,7 @@ void print(const ModelReport& model) {
   model.engine_file ? print(*model.engine_file) : print_passes(model);
   fmt::print("\nstages for {}\n", to_string(model.device));
   std::size_t width = 0;
-  for (const StageReport& stage : stages) width = std::max(width, stage.rows.size() + 2);
+  for (const StageReport& stage : model.stages) width = std::max(width, stage.rows.size() + 2);
   for (int index = 0; const StageReport& stage : model.stages) {
     fmt::print("{:>4}  {:<{}}{}\n", ++index, stage.rows, width, stage.summary);
   }
