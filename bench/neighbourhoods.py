@@ -15,7 +15,7 @@ from bench.checks import Verdict, check_labels
 from bench.contest import Contender
 from bench.results import Entry
 
-CLOUDS = {
+CLOUDS: dict[str, dict[str, tuple[int, ...]]] = {
     "cuda": {"PointNet++": (256, 1), "DGCNN": (32, 1)},
     "cpu": {"PointNet++": (4,), "DGCNN": (4,)},
 }

@@ -58,7 +58,7 @@ class Network {
 
   /// NAME.weight, of a Linear or a convolution of size 1, and NAME.bias if there is one.
   Value linear(Value x, const std::string& name);
-  /// NAME.running_mean, .running_var, .weight and .bias.
+  /// NAME.running_mean, .running_var, and unless it has neither, .weight and .bias.
   Value batch_norm(Value x, const std::string& name, double epsilon = 1e-5);
   /// Over each row, with NAME.weight and .bias.
   Value layer_norm(Value x, const std::string& name, double epsilon = 1e-5);

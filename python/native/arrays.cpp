@@ -63,12 +63,15 @@ TensorView Arrays::exchange(nb::handle array) {
   const DLPackExchangeAPI* api = exchange_api_of(array);
   if (api == nullptr) return {};
   DLManagedTensorVersioned* exchanged = nullptr;
-  if (api->managed_tensor_from_py_object_no_sync(array.ptr(), &exchanged) != 0) {
+  DLTensor described{.device = {kDLCPU, 0}};
+  const bool borrows = views_ == brief && api->dltensor_from_py_object_no_sync != nullptr;
+  if ((borrows ? api->dltensor_from_py_object_no_sync(array.ptr(), &described)
+               : api->managed_tensor_from_py_object_no_sync(array.ptr(), &exchanged)) != 0) {
     PyErr_Clear();  // The other way says what is wrong.
     return {};
   }
   std::shared_ptr<const void> owner = hold(array, {}, exchanged);
-  TensorView tensor = view_dlpack(exchanged->dl_tensor);
+  TensorView tensor = view_dlpack(borrows ? described : exchanged->dl_tensor);
   if (tensor.device.kind == DeviceKind::cuda) {
     void* current = nullptr;
     if (api->current_work_stream(kDLCUDA, tensor.device.index, &current) != 0) {
@@ -77,7 +80,7 @@ TensorView Arrays::exchange(nb::handle array) {
     if (stream_.value_or(current) != current) return {};
     stream_ = current;
   }
-  tensor.read_only = (exchanged->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  tensor.read_only = !borrows && (exchanged->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
   tensor.owner = std::move(owner);
   return tensor;
 }

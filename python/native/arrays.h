@@ -12,6 +12,10 @@ namespace pointmill::python {
 /// others' frameworks are told to have theirs ready there.
 class Arrays {
  public:
+  /// A view that only lasts for a call is quicker to make.
+  enum Views { lasting, brief };
+  explicit Arrays(Views views = lasting) : views_(views) {}
+
   /// With no copy. The view keeps the array alive.
   TensorView view(nb::handle array);
   /// Of a dict, or None.
@@ -29,6 +33,7 @@ class Arrays {
  private:
   TensorView exchange(nb::handle array);
 
+  Views views_;
   std::optional<void*> stream_;
   std::optional<Device> unordered_;
 };

@@ -49,7 +49,7 @@ Device device_of(DLDevice stated) {
 
 struct Lent {
   TensorView tensor;
-  DLManagedTensor managed{};
+  DLManagedTensor managed{.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 /// A consumer renames the capsule, and calls the deleter itself.

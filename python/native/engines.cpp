@@ -50,7 +50,7 @@ struct TensorCall {
     return made;
   }
 
-  Arrays arrays;
+  Arrays arrays{Arrays::brief};
   TensorBatch batch;
   std::vector<TensorView> outputs;
 };

@@ -89,7 +89,7 @@ class Engine:
         `batch`, or neither for one cloud; [clouds, points, channels]; a list of clouds; a `Batch`;
         or Pointcept's collated dict. `inputs` has the model's other inputs. The call waits.
         """
-        if batch is None and not isinstance(points, _COLLECTIONS):
+        if batch is None and hasattr(points, "__dlpack__"):
             return self._runner.run(points, offset, inputs, out, 1)[0]
         return self._run(points, offset, batch, inputs, out, 1)[0]
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arrays import Array
 from ._batch import Reduction, reduction_number
+from ._errors import Error
 from ._keywords import Path
 
 
@@ -20,6 +21,12 @@ class Checkpoint(Mapping[str, NDArray[np.float32]]):
     __module__ = "pointmill"
 
     def __init__(self, source: Path | Mapping[str, Array]) -> None:
+        if isinstance(source, Mapping) and any(
+            isinstance(each, Mapping) for each in source.values()
+        ):
+            raise Error(
+                f"this holds more than weights; give its state_dict, or its file: {list(source)}"
+            )
         is_file = isinstance(source, str | os.PathLike)
         self._native = (_native.Checkpoint.read if is_file else _native.Checkpoint.from_arrays)(
             source
@@ -60,6 +67,21 @@ class Value:
 
     def __truediv__(self, other: "Value | float") -> "Value":
         return self._network.combine("divide", self, other)
+
+    def __radd__(self, other: float) -> "Value":
+        return self + other
+
+    def __rsub__(self, other: float) -> "Value":
+        return self._network.combine("subtract", other, self)
+
+    def __rmul__(self, other: float) -> "Value":
+        return self * other
+
+    def __rtruediv__(self, other: float) -> "Value":
+        return self._network.combine("divide", other, self)
+
+    def __neg__(self) -> "Value":
+        return self * -1
 
 
 class Network:

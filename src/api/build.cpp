@@ -67,7 +67,12 @@ Built build(const std::filesystem::path& model, const BuildOptions& options) {
 
 Built build(const Network& network, const BuildOptions& options) {
   return build_from(
-      [&] { return source_of(detail::NetworkAccess::state(network).finish(), options.engine); },
+      [&] {
+        const detail::NetworkState& state = detail::NetworkAccess::state(network);
+        Source source = source_of(state.finish(), options.engine);
+        source.import_notes = state.checkpoint->notes;
+        return source;
+      },
       options);
 }
 

@@ -18,7 +18,7 @@ Checkpoint Checkpoint::from_arrays(const std::vector<NamedTensor>& arrays, void*
         .shape = values.shape,
         .storage = {reinterpret_cast<const char*>(copy->data()), copy->size() * sizeof(float)}};
   }
-  strip_wrappers(data.weights);
+  strip_wrappers(data);
   return detail::NetworkAccess::wrap(std::move(data));
 }
 

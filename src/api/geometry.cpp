@@ -65,7 +65,7 @@ struct StartedSearch {
         !same_place(queries.points.device, place)) {
       fail(
           "the points are {} clouds of {} channels on {}, but the queries {} of {} on {}; make "
-          "them alike",
+          "them alike, with an offset for each",
           among.clouds(), among.points.shape.back(), place_name(place), queries.clouds(),
           queries.points.shape.back(), place_name(queries.points.device));
     }

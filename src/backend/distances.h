@@ -7,7 +7,7 @@
 namespace pointmill {
 
 /// Its cloud's results are NaN whatever is found, but a search must end, and within its rows.
-POINTMILL_ANY_DEVICE float finite_or_zero(float value) { return value - value == 0 ? value : 0; }
+POINTMILL_ANY_DEVICE float finite_or_zero(float value) { return value * 0 == 0 ? value : 0; }
 
 POINTMILL_ANY_DEVICE float add_square(float sum, float difference) {
 #ifdef __CUDA_ARCH__

@@ -20,14 +20,15 @@ Value convolve(Draft& net, Value x, int number) {
 std::string describe_dgcnn(Draft& net) {
   const bool classifies = net.has("linear");
   const Value points = net.input("points", net.inputs_of("conv1.0", 6) / 2);
-  const Draft::Table k = net.setting("k", {{20}}, 1, max_feature_neighbours, true);
+  const Draft::Table k = net.setting("k", "k", {{20}}, {1, max_feature_neighbours, true});
   if (k.size() != 1 || k[0].size() != 1) fail("'k' in config.json must be one number");
   // The segmenter's first graph is on the position within the room.
   Draft::Table channels;
   for (int c = classifies || points.channels <= 6 ? 0 : 6; c < points.channels; ++c)
     channels.push_back({static_cast<double>(c)});
   std::vector<Value> space;
-  for (const auto& row : net.setting("graph_channels", channels, 0, points.channels - 1, true)) {
+  for (const auto& row : net.setting("graph_channels", "graph_channels", channels,
+                                     {0, points.channels - 1.0, true})) {
     for (const double channel : row)
       space.push_back(net.slice(points, static_cast<int>(channel), 1));
   }

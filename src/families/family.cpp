@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 
+#include <cmath>
 #include "formats/read_file.h"
 
 namespace pointmill::families {
@@ -27,14 +28,66 @@ std::string as_json(const Draft::Table& table) {
                                                    : fmt::format("[{}]", fmt::join(rows, ", "));
 }
 
-// A training wrapper, as in Lightning, holds the network under a name of its own.
-bool strip_shared_prefix(CheckpointData& data) {
-  const std::string& first = data.weights.begin()->first;
-  const std::string prefix = first.substr(0, first.find('.') + 1);
-  if (prefix.empty() || !data.weights.rbegin()->first.starts_with(prefix)) return false;
-  for (auto& [name, values] : std::exchange(data.weights, {}))
-    data.weights[name.substr(prefix.size())] = std::move(values);
-  return true;
+Draft::Table pickled_rows(const CheckpointData& data, const std::string& attribute) {
+  Draft::Table rows;
+  const bool numbered = attribute.find("{}") != std::string::npos;
+  while (numbered || rows.empty()) {
+    const std::string name = fmt::format(fmt::runtime(attribute), rows.size() + 1);
+    const auto found = data.attributes.find(data.attributes.contains(name) ? name : name + "_list");
+    if (found == data.attributes.end()) break;
+    rows.push_back(found->second);
+  }
+  return rows;
+}
+
+const Family* family_of(const CheckpointData& data) {
+  const Draft weights(detail::NetworkAccess::wrap(data), {});
+  const auto* found = std::ranges::find_if(
+      all_families, [&](const Family* family) { return family->recognises(weights); });
+  return found == all_families.end() ? nullptr : *found;
+}
+
+// A training wrapper, as in Lightning, holds the network under a name, beside its loss and so on.
+std::optional<CheckpointData> unwrapped(CheckpointData data, const std::string& preferred,
+                                        int depth = 0) {
+  if (family_of(data) != nullptr) return data;
+  std::set<std::string> prefixes;
+  for (const auto& [name, weights] : data.weights) prefixes.insert(name.substr(0, name.find('.')));
+  if (depth == 4 || prefixes.size() > 16) return {};
+  std::map<std::string, CheckpointData> networks;
+  for (const std::string& prefix : prefixes) {
+    if (auto inner = unwrapped(under_prefix(data, prefix + "."), preferred, depth + 1))
+      networks[prefix] = std::move(*inner);
+  }
+  if (networks.empty()) return {};
+  const std::string key = networks.size() == 1
+                              ? networks.begin()->first
+                              : (networks.contains(preferred) ? preferred : "model");
+  const std::string all = list_weights({prefixes.begin(), prefixes.end()});
+  if (!networks.contains(key))
+    fail("it has weights under each of {}; name one as \"weights\" in a config.json beside it",
+         all);
+  CheckpointData& chosen = networks[key];
+  chosen.taken.push_back(key);
+  if (prefixes.size() > 1)
+    chosen.notes.push_back(
+        fmt::format("the checkpoint has tensors under {}; taking {:?}", all, key));
+  return std::move(chosen);
+}
+
+JsonNode parse_config(std::string_view text) {
+  JsonNode root = JsonNode::parse(text, "a model's settings", 1 << 20);
+  if (!root.is_object()) root.expected("an object");
+  // The file may be another program's too, so only keys that are surely meant for us are refused.
+  const std::map<std::string, const char*> meant{
+      {"npoint", "centres"},       {"centers", "centres"},
+      {"radius", "radii"},         {"radius_list", "radii"},
+      {"nsample", "neighbours"},   {"nsample_list", "neighbours"},
+      {"neighbors", "neighbours"}, {"K", "k"}};
+  for (const auto& [other, ours] : meant) {
+    if (root.has(other) && !root.has(ours)) fail("it has \"{}\"; write \"{}\"", other, ours);
+  }
+  return root;
 }
 
 [[noreturn]] void fail_unknown_family(const Checkpoint& checkpoint) {
@@ -67,8 +120,9 @@ Program describe_as(const Family& family, Draft& network, const std::string& con
     if (!missing.empty() && cause.find(list_weights(missing)) == std::string::npos) {
       cause = "the checkpoint lacks " + list_weights(missing);
     }
-    fail("it looks like {}, but {}. If its code was changed, describe it with pointmill's Network",
-         family.title, cause);
+    const bool is_setting = cause.find("config.json") != std::string::npos;
+    fail("it looks like {}, but {}{}", family.title, cause,
+         is_setting ? "" : ". If its code was changed, describe it with pointmill's Network");
   }
 }
 
@@ -106,67 +160,87 @@ Value Draft::blocks(Value x, const std::string& stem, int count, const std::stri
   return x;
 }
 
-Draft::Table Draft::setting(const std::string& key, Table usual, double lowest, double highest,
-                            bool whole) {
+Draft::Table Draft::setting(const std::string& key, const std::string& attribute, Table usual,
+                            Range range) {
+  Origin origin = published;
+  const auto fits = [&](double number) {
+    return number >= range.lowest && number <= range.highest &&
+           (!range.whole || number == std::floor(number));
+  };
   if (config_ && config_->has(key)) {
+    origin = configured;
     const auto listed = [](const JsonNode& node) {
       return node.is_list() ? node.items() : std::vector{node};
     };
     usual.clear();
     for (const JsonNode& row : listed((*config_)[key])) {
       std::vector<double>& numbers = usual.emplace_back();
-      for (const JsonNode& cell : listed(row)) {
-        numbers.push_back(whole ? cell.integer(static_cast<int>(lowest), static_cast<int>(highest))
-                                : cell.number(lowest, highest));
-      }
+      for (const JsonNode& cell : listed(row)) numbers.push_back(cell.number(-1e30, 1e30));
     }
+  } else if (Table held = pickled_rows(*state_of(*this).checkpoint, attribute); !held.empty()) {
+    origin = pickled;
+    usual = std::move(held);
   }
-  return settings_.emplace_back(key, std::move(usual)).second;
+  if (!std::ranges::all_of(usual,
+                           [&](const auto& row) { return std::ranges::all_of(row, fits); })) {
+    fail("\"{}\" is {}, where config.json must give {}numbers from {} to {}", key, as_json(usual),
+         range.whole ? "whole " : "", range.lowest, range.highest);
+  }
+  settings_.emplace_back(key, usual, origin);
+  return usual;
 }
 
 void Draft::report(const std::string& config_file, std::vector<std::string>& notes) const {
   if (settings_.empty()) return;
-  std::array<std::vector<std::string>, 2> lists;
+  std::array<std::vector<std::string>, 3> lists;
   std::vector<std::string> unknown = config_ ? config_->keys() : std::vector<std::string>();
-  for (const auto& [key, table] : settings_) {
-    lists[std::erase(unknown, key)].push_back(fmt::format("\"{}\": {}", key, as_json(table)));
+  std::erase(unknown, "weights");
+  for (const auto& [key, table, origin] : settings_) {
+    std::erase(unknown, key);
+    lists[origin].push_back(fmt::format("\"{}\": {}", key, as_json(table)));
   }
-  if (!lists[0].empty()) {
-    notes.push_back(
-        fmt::format("a checkpoint does not hold these, so they are the published code's: {{{}}}; a "
-                    "config.json beside it overrides them",
-                    fmt::join(lists[0], ", ")));
+  const std::array<std::string, 3> origins{
+      "the checkpoint does not hold these, and no config.json beside it does, so they are the "
+      "published code's",
+      fmt::format("from '{}'", config_file), "from the pickled module"};
+  for (std::size_t origin = 0; origin < lists.size(); ++origin) {
+    if (!lists[origin].empty())
+      notes.push_back(fmt::format("{}: {{{}}}", origins[origin], fmt::join(lists[origin], ", ")));
   }
-  if (!lists[1].empty())
-    notes.push_back(fmt::format("from '{}': {{{}}}", config_file, fmt::join(lists[1], ", ")));
   if (!unknown.empty())
     notes.push_back(fmt::format("'{}' has keys that this network does not use: {}", config_file,
                                 list_weights(unknown)));
 }
 
 Program import_checkpoint(const std::filesystem::path& file, std::vector<std::string>& notes) {
-  CheckpointData data = read_checkpoint(file);
-  const Checkpoint original = detail::NetworkAccess::wrap(data);
-  notes.insert(notes.end(), data.notes.begin(), data.notes.end());
-  const std::filesystem::path config_file = file.parent_path() / "config.json";
+  std::error_code ignored;
+  std::filesystem::path config_file = file.parent_path() / "config.json";
+  // As for a link such as best.pth.
+  if (!exists(config_file, ignored))
+    config_file = canonical(file, ignored).parent_path() / "config.json";
   std::optional<JsonNode> config;
-  if (std::error_code ignored; std::filesystem::exists(config_file, ignored)) {
-    config = read_file(config_file, [](const auto& mapped) {
-      JsonNode root = JsonNode::parse(mapped->bytes(), "a model's settings", 1 << 20);
-      if (!root.is_object()) root.expected("an object");
+  std::string preferred;
+  if (exists(config_file, ignored)) {
+    config = read_file(config_file, [&](const auto& mapped) {
+      JsonNode root = parse_config(mapped->bytes());
+      if (root.has("weights")) preferred = root["weights"].text();
       return root;
     });
   }
+  CheckpointData all = read_checkpoint(file, preferred);
+  // Such as a best score. No family has a weight without axes.
+  std::erase_if(all.weights, [](const auto& entry) { return entry.second.shape.empty(); });
   try {
-    for (int wrappers = 0; wrappers < 8; ++wrappers) {
-      Draft network(detail::NetworkAccess::wrap(data), config);
-      for (const Family* family : all_families) {
-        if (family->recognises(network))
-          return describe_as(*family, network, config_file.string(), notes);
-      }
-      if (!strip_shared_prefix(data)) break;
+    const std::optional<CheckpointData> data = unwrapped(all, preferred);
+    if (!data) fail_unknown_family(detail::NetworkAccess::wrap(all));
+    if (!preferred.empty() && !data->taken.empty() &&
+        std::ranges::count(data->taken, preferred) == 0) {
+      fail("'{}' asks for the weights {:?}, which it does not have", config_file.string(),
+           preferred);
     }
-    fail_unknown_family(original);
+    notes.insert(notes.end(), data->notes.begin(), data->notes.end());
+    Draft network(detail::NetworkAccess::wrap(*data), config);
+    return describe_as(*family_of(*data), network, config_file.string(), notes);
   } catch (const Error& error) {
     fail("cannot compile '{}': {}", file.string(), error.what());
   }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include <tuple>
 #include "base/json_node.h"
 #include "families/network_state.h"
 
@@ -28,17 +29,23 @@ class Draft : public Network {
   Value blocks(Value x, const std::string& stem, int count, const std::string& norm_stem,
                int first_norm = 1);
 
-  /// What a checkpoint does not hold: from config.json, or else `usual`. Lists in lists may be
-  /// written as single numbers if they have one, and so may the whole.
   using Table = std::vector<std::vector<double>>;
-  Table setting(const std::string& key, Table usual, double lowest, double highest, bool whole);
+  struct Range {
+    double lowest;
+    double highest;
+    bool whole;
+  };
+  /// What weights do not show: from config.json, or from a pickled module's `attribute`, or else
+  /// `usual`. With `{}` in it, the attribute has a row for each number from 1 on.
+  Table setting(const std::string& key, const std::string& attribute, Table usual, Range range);
 
   /// Tells the settings in use, and where they are from.
   void report(const std::string& config_file, std::vector<std::string>& notes) const;
 
  private:
   std::optional<JsonNode> config_;
-  std::vector<std::pair<std::string, Table>> settings_;
+  enum Origin { published, configured, pickled };
+  std::vector<std::tuple<std::string, Table, Origin>> settings_;
 };
 
 struct Family {

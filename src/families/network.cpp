@@ -120,8 +120,12 @@ Value Network::linear(Value x, const std::string& name) {
 
 Value Network::batch_norm(Value x, const std::string& name, double epsilon) {
   const ValueId id = id_of(*state_, x);
-  std::vector<float> scale = state_->take(name + ".weight", x.channels);
-  std::vector<float> shift = state_->take(name + ".bias", x.channels);
+  const bool is_affine =
+      state_->find(name + ".weight") != nullptr || state_->find(name + ".bias") != nullptr;
+  std::vector<float> scale =
+      is_affine ? state_->take(name + ".weight", x.channels) : std::vector(x.channels, 1.0F);
+  std::vector<float> shift =
+      is_affine ? state_->take(name + ".bias", x.channels) : std::vector(x.channels, 0.0F);
   const std::vector<float> mean = state_->take(name + ".running_mean", x.channels);
   const std::vector<float> variance = state_->take(name + ".running_var", x.channels);
   for (std::size_t c = 0; c < scale.size(); ++c) {

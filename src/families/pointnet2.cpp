@@ -107,15 +107,19 @@ std::string describe_pointnet2(Draft& net) {
   const int count = count_numbered(net, "sa", 1);
   const Task task = !net.has("fp") ? Task::classes : (count == 3 ? Task::parts : Task::scenes);
   Grouping grouping = published_grouping(task, multi_scale);
-  grouping.centres = net.setting("centres", grouping.centres, 1, max_channels, true);
-  grouping.radii = net.setting("radii", grouping.radii, 0, 1e18, false);
-  grouping.neighbours = net.setting("neighbours", grouping.neighbours, 1, max_neighbours, true);
+  grouping.centres =
+      net.setting("centres", "sa{}.npoint", grouping.centres, {1, max_channels, true});
+  grouping.radii = net.setting("radii", "sa{}.radius", grouping.radii, {1e-18, 1e18, false});
+  grouping.neighbours =
+      net.setting("neighbours", "sa{}.nsample", grouping.neighbours, {1, max_neighbours, true});
   // But for scenes, the last level takes all of the one before as one group.
   const std::size_t sampled = task == Task::scenes ? count : count - 1;
-  if (sampled == 0 || grouping.centres.size() != sampled || grouping.radii.size() != sampled ||
-      grouping.neighbours.size() != sampled) {
-    fail("{} of its levels sample; config.json must give centres, radii and neighbours for each",
-         sampled);
+  for (const auto& [key, table] : {std::pair("centres", &grouping.centres),
+                                   {"radii", &grouping.radii},
+                                   {"neighbours", &grouping.neighbours}}) {
+    if (table->size() == sampled) continue;
+    fail("{} of its levels sample, and \"{}\" has {} entries; config.json must give one for each",
+         sampled, key, table->size());
   }
 
   // A classifier's features are the channels after the position. The others' are all of them.

@@ -31,6 +31,10 @@ std::span<char> PointTable::allocate(std::size_t bytes) {
 
 void PointTable::release() const { memory.release(); }
 
+void PointTable::release_after_row() const {
+  if (size > 1 << 16) release();
+}
+
 std::string& PointTable::keep(std::string bytes) {
   auto kept = std::make_shared<std::string>(std::move(bytes));
   storage.push_back(kept);

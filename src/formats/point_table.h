@@ -71,6 +71,8 @@ struct PointTable {
   /// If memory is short, gives back the pages of every mapped file: the scan's, temporary ones and
   /// those of labels. Call it every few megabytes in a pass over the points, from any thread.
   void release() const;
+  /// After one of many scattered rows, around each of which the system may have mapped megabytes.
+  void release_after_row() const;
   /// Takes ownership of `bytes`, which then last as long as the table and its copies.
   std::string& keep(std::string bytes);
 

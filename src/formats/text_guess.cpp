@@ -16,6 +16,7 @@ bool has_unit_length(const PointTable& table, std::size_t first) {
   for (std::int64_t row = 0; row < table.size; row += table.size / looked_at + 1) {
     const double length = std::hypot(table.fields[first][row], table.fields[first + 1][row],
                                      table.fields[first + 2][row]);
+    table.release_after_row();
     if (length > 0 && std::isfinite(length)) ++(std::abs(length - 1) < 0.02 ? units : others);
   }
   return units > 9 * others;
@@ -132,8 +133,8 @@ void guess_array_columns(PointTable& table) {
     for (std::int64_t row = 0; row < table.size; row += table.size / looked_at + 1) {
       const double value = field[row];
       if (std::isfinite(value)) range.join({value, value, value == std::floor(value)});
+      table.release_after_row();
     }
-    table.release();
   }
   guess_columns(clues, table);
 }

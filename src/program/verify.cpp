@@ -131,6 +131,7 @@ void verify_search(const Operation& search, int channels) {
 
 void verify_operation(const Program& program, const Operation& operation, ValueId position) {
   if (operation.channels < 1 || operation.channels > max_channels) {
+    if (is_search(operation)) verify_search(operation, 1);
     fail("operation '{}' has {} channels; the limit is 1 to {}", operation.name, operation.channels,
          max_channels);
   }

@@ -23,12 +23,14 @@ std::vector<Field> colours_of(const PointTable& table) {
   return colours;
 }
 
-bool is_nearly_all_below(std::span<const Field> channels, Points rows, double limit) {
+bool is_nearly_all_below(const PointTable& table, std::span<const Field> channels, Points rows,
+                         double limit) {
   std::size_t looked_at = 0;
   std::size_t bright = 0;
-  for (std::size_t at = 0; at < rows.size(); at += rows.size() / 500 + 1, ++looked_at) {
+  for (std::size_t at = 0; at < rows.size(); at += rows.size() / 200 + 1, ++looked_at) {
     bright +=
         std::ranges::any_of(channels, [&](const Field& one) { return one[rows[at]] >= limit; });
+    table.release_after_row();
   }
   return bright * 50 < looked_at;
 }

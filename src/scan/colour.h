@@ -19,6 +19,7 @@ double find_colour_range(std::span<const Field> channels, std::span<const std::u
                          Bounds bounds, std::optional<double> stated);
 
 /// Whether 98% of a sample of the rows are.
-bool is_nearly_all_below(std::span<const Field> channels, Points rows, double limit);
+bool is_nearly_all_below(const PointTable& table, std::span<const Field> channels, Points rows,
+                         double limit);
 
 }  // namespace pointmill

@@ -59,7 +59,7 @@ FramedScan::FramedScan(const PointTable& table, RecipeData recipe, const FrameOp
   const std::vector<Field> colours = require_features(view_, recipe_);
   const Outline outline = outline_of(view_, colours, pool);
   try {
-    if (outline.points > 0 && !colours.empty()) settle_colour(colours, outline, options);
+    if (outline.points > 0 && !colours.empty()) settle_colour(view_, colours, outline, options);
     if (has_stored_blocks(table)) {
       take_blocks(options, pool);
     } else {
@@ -108,8 +108,8 @@ void FramedScan::take_blocks(const FrameOptions& options, ThreadPool& pool) {
       tables_.size()));
 }
 
-void FramedScan::settle_colour(std::span<const Field> colours, const Outline& outline,
-                               const FrameOptions& options) {
+void FramedScan::settle_colour(const PointTable& table, std::span<const Field> colours,
+                               const Outline& outline, const FrameOptions& options) {
   if (options.colour_range != 0) recipe_.colour_range = options.colour_range;
   const double white =
       find_colour_range(colours, outline.rows, outline.colour, recipe_.colour_range);
@@ -119,7 +119,7 @@ void FramedScan::settle_colour(std::span<const Field> colours, const Outline& ou
         fmt::format("its colour reaches only {:.6g} of {}, so the model sees it as black; if white "
                     "is less than that, pass --colour-range",
                     outline.colour.max, white));
-  } else if (is_nearly_all_below(colours, outline.rows, white / 16)) {
+  } else if (is_nearly_all_below(table, colours, outline.rows, white / 16)) {
     warnings_.push_back(fmt::format(
         "nearly all its colour is below {:.6g} of {}, so the model sees it as black; if "
         "a few points are out of range, remove those, and pass --colour-range",

@@ -36,8 +36,8 @@ class FramedScan {
   void take_scene(const PointTable& table, const Outline& outline, FrameOptions options,
                   ThreadPool& pool);
   void take_blocks(const FrameOptions& options, ThreadPool& pool);
-  void settle_colour(std::span<const Field> colours, const Outline& outline,
-                     const FrameOptions& options);
+  void settle_colour(const PointTable& table, std::span<const Field> colours,
+                     const Outline& outline, const FrameOptions& options);
   void state_frame(const PointTable& table, const FrameOptions& options, bool has_colour);
   void check_precision(const PointTable& table, const Outline& outline,
                        const FrameOptions& options);

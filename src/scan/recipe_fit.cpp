@@ -25,6 +25,7 @@ void check_fit(const Program& program, const RecipeData& recipe) {
 
 RecipeData preset_for(const Program& program) {
   if (program[program.outputs.front().value].rows == cloud_rows) return object_preset_for(program);
+  require_one_input(program);
   const int inputs = program[program.inputs.front()].channels;
   const int classes = program[program.outputs.front().value].channels;
   for (const RecipeData& preset : preset_recipes()) {

@@ -84,6 +84,13 @@ def test_the_commands_take_a_checkpoint(nets, tmp_path):
     assert "int8" in {layer["precision"] for layer in built["layers"]}
     exact, rounded = (pointmill.load(each, device="cpu")(np.load(data)) for each in (model, engine))
     assert 0 < np.linalg.norm(rounded - exact) < 0.2 * np.linalg.norm(exact)
+    plan = tmp_path / "plan.json"
+    first = pointmill.build(
+        model, device="cpu", calibrate=data, pins={"sa2.*": "int8"}, max_error=0.2, save_plan=plan
+    )
+    assert np.array_equal(
+        pointmill.build(model, device="cpu", plan=plan)(np.load(data)), first(np.load(data))
+    )
     study = pointmill.study(model, device="cpu", calibrate=data, test=data, seconds=0.001, clouds=2)
     assert "sa1.mlp_convs.0" in study.markdown
     assert "engine file" in failure("export", model, "-o", tmp_path / "a.onnx")
@@ -95,15 +102,63 @@ def test_settings_are_told_and_a_scan_is_labelled(torch, nets, tmp_path):
     weights = torch.load(tmp_path / "model.pth")
     weights |= {"conv2.weight": torch.randn(13, 16, 1), "conv2.bias": torch.zeros(13)}
     torch.save(weights, tmp_path / "model.pth")
-    (tmp_path / "config.json").write_text('{"centres": [64, 32, 16, 8], "radius": 2}')
+    (tmp_path / "config.json").write_text('{"centres": [64, 32, 16, 8], "epochs": 2}')
     scan = save_ply(tmp_path / "room.ply", room())
     told = call("label", tmp_path / "model.pth", scan, "-o", tmp_path / "out.npy").stderr
     assert 'published code\'s: {"radii": [0.1, 0.2, 0.4, 0.8]' in told
     assert '{"centres": [64, 32, 16, 8]}' in told
-    assert 'does not use: "radius"' in told
+    assert 'does not use: "epochs"' in told
     assert np.load(tmp_path / "out.npy").min() >= 0
     (tmp_path / "config.json").write_text('{"radii": [0.1]}')
-    assert "for each" in failure("inspect", tmp_path)
+    assert '"radii" has 1 entries' in failure("inspect", tmp_path)
+    (tmp_path / "config.json").write_text('{"radius": [1, 2, 3, 4]}')
+    assert 'write "radii"' in failure("inspect", tmp_path)
+
+
+def under(prefix, weights):
+    return {prefix + name: each for name, each in weights.items()}
+
+
+def as_module(torch, weights):
+    root = torch.nn.Module()
+    for name, tensor in weights.items():
+        *path, last = name.split(".")
+        owner = root
+        for part in path:
+            if not hasattr(owner, part):
+                owner.add_module(part, torch.nn.Module())
+            owner = getattr(owner, part)
+        owner.register_buffer(last, tensor)
+    return root
+
+
+def test_weights_as_people_wrap_them(torch, nets, tmp_path):
+    forward = make(nets, tmp_path, "pointnet2", "classes")
+    path, config, cloud = tmp_path / "model.pth", grouping("classes", 1), torch.rand(90, 6)
+    own, expected = torch.load(path), forward(cloud, None)[None]
+    other = own | {"fc3.bias": own["fc3.bias"] * 5}
+    module = as_module(torch, own)
+    for level, (count, [radius], [size]) in enumerate(zip(*config.values(), strict=True), 1):
+        vars(getattr(module, f"sa{level}")).update(npoint=count, radius=radius, nsample=size)
+    chosen = config | {"weights": "ema"}
+    for content, settings in (
+        ({"state_dict": under("model.", own) | {"criterion.weight": torch.ones(5)}}, config),
+        (under("model.", own) | under("ema.module.", other), config),
+        (under("model.", other) | under("ema.module.", own), chosen),
+        ({"model": other, "ema": own}, chosen),
+        ({"model_state_dict": own, "weight": torch.ones(5), "mIoU@0.5": torch.ones(1)}, config),
+        (own | {"best": torch.tensor(0.5)}, config),
+        ((own, 3), config),
+        (module, {}),
+    ):
+        torch.save(content, path)
+        (tmp_path / "config.json").write_text(json.dumps(settings))
+        torch.testing.assert_close(pointmill.load(path, device="cpu")(cloud), expected)
+
+
+def test_map_coordinates_get_a_warning():
+    with pytest.warns(pointmill.ResultWarning, match="subtract an origin"):
+        pointmill.geometry.farthest_points(np.full((4, 3), 5e6), 2)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +249,11 @@ def test_whole_modules_fp8_and_safetensors(torch, tmp_path):
     torch.save(module, tmp_path / "module.pt")
     torch.save({"state_dict": small}, tmp_path / "small.pt")
     need("safetensors.torch").save_file(module.state_dict(), tmp_path / "a.safetensors", {"k": "v"})
-    for name, expected in ("module.pt", state), ("small.pt", small), ("a.safetensors", state):
+    for name, expected in (
+        ("module.pt", state),
+        ("small.pt", small),
+        ("a.safetensors", state),
+    ):
         found = pointmill.Checkpoint(tmp_path / name)
         assert {key: each.tolist() for key, each in found.items()} == {
             key: each.float().tolist() for key, each in expected.items()

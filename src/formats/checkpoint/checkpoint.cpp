@@ -87,26 +87,36 @@ bool is_checkpoint(const std::filesystem::path& file) {
          has_checkpoint_name(file);
 }
 
-void strip_wrappers(std::map<std::string, StoredWeights>& weights) {
-  const auto strip = [&](std::string_view prefix) {
-    const auto has = [&](const auto& entry) { return entry.first.starts_with(prefix); };
-    if (weights.empty() || !std::ranges::all_of(weights, has)) return false;
-    for (auto& [name, values] : std::exchange(weights, {}))
-      weights[name.substr(prefix.size())] = std::move(values);
-    return true;
+CheckpointData under_prefix(const CheckpointData& data, std::string_view prefix) {
+  const auto narrow = [&](auto all) {
+    decltype(all) kept;
+    for (auto& [name, value] : all) {
+      if (name.starts_with(prefix)) kept[name.substr(prefix.size())] = std::move(value);
+    }
+    return kept;
   };
-  for (int wrappers = 0; wrappers < 8 && (strip("module.") || strip("_orig_mod."));) ++wrappers;
+  return {narrow(data.weights), narrow(data.attributes), data.owners, data.notes, data.taken};
 }
 
-CheckpointData read_checkpoint(const std::filesystem::path& file) {
-  return read_file(file, [](const auto& mapped) {
+void strip_wrappers(CheckpointData& data) {
+  for (int round = 0; round < 4 && !data.weights.empty(); ++round) {
+    for (const std::string_view prefix : {"module.", "_orig_mod."}) {
+      const auto has = [&](const auto& entry) { return entry.first.starts_with(prefix); };
+      if (std::ranges::all_of(data.weights, has)) data = under_prefix(data, prefix);
+    }
+  }
+}
+
+CheckpointData read_checkpoint(const std::filesystem::path& file, const std::string& preferred) {
+  return read_file(file, [&](const auto& mapped) {
     const std::string_view bytes = mapped->bytes();
     if (bytes.starts_with("version https://git-lfs"))
       fail("it is a Git LFS pointer; fetch the file with 'git lfs pull'");
-    CheckpointData data = is_safetensors(bytes) ? read_safetensors(bytes) : read_torch(bytes);
+    CheckpointData data =
+        is_safetensors(bytes) ? read_safetensors(bytes) : read_torch(bytes, preferred);
     if (data.weights.empty())
       fail("it holds no floating-point tensors by name; save the model's state_dict");
-    strip_wrappers(data.weights);
+    strip_wrappers(data);
     data.owners.push_back(mapped);
     return data;
   });

@@ -38,8 +38,11 @@ struct StoredWeights {
 
 struct CheckpointData {
   std::map<std::string, StoredWeights> weights;
+  /// Numbers and lists of them that a pickled module has, such as "sa1.radius".
+  std::map<std::string, std::vector<double>> attributes;
   std::vector<std::shared_ptr<const void>> owners;  ///< Of the bytes.
   std::vector<std::string> notes;
+  std::vector<std::string> taken;  ///< The keys that were chosen over others.
 };
 
 /// By its content, or else by its name.
@@ -47,13 +50,16 @@ bool is_checkpoint(const std::filesystem::path& file);
 bool has_checkpoint_name(const std::filesystem::path& file);
 
 /// The model's weights in a file of `torch.save` or safetensors, without the prefixes that
-/// DataParallel and torch.compile add.
-CheckpointData read_checkpoint(const std::filesystem::path& file);
-void strip_wrappers(std::map<std::string, StoredWeights>& weights);
+/// DataParallel and torch.compile add. Among several sets of them, `preferred` names one.
+CheckpointData read_checkpoint(const std::filesystem::path& file,
+                               const std::string& preferred = {});
+void strip_wrappers(CheckpointData& data);
+/// Only what starts with the prefix, without it.
+CheckpointData under_prefix(const CheckpointData& data, std::string_view prefix);
 
 // The formats. Errors do not name the file.
 bool is_legacy_torch(std::string_view file);
-CheckpointData read_torch(std::string_view file);
+CheckpointData read_torch(std::string_view file, const std::string& preferred);
 bool is_safetensors(std::string_view file);
 CheckpointData read_safetensors(std::string_view file);
 

@@ -113,7 +113,7 @@ class Machine {
       case '\x8b': push_signed(take_number(4)); break;
       case 'I':
       case 'L': push({integer, take_digits()}); break;
-      case 'G': push({other, 0, take(8)}); break;
+      case 'G': push({real, 0, take(8)}); break;
       case 'U':
       case 'C':
       case '\x8c': push_text(take(take_number(1))); break;

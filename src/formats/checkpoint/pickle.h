@@ -12,7 +12,8 @@ namespace pointmill::pickle {
 /// It points into the file's bytes, and at other objects of its Heap.
 struct Object {
   enum class Kind {
-    other,       ///< None, a float, a huge integer.
+    other,       ///< None, or a huge integer.
+    real,        ///< `text` has its 8 bytes, the highest first.
     integer,     ///< Or a bool.
     text,        ///< Or bytes.
     sequence,    ///< `items`

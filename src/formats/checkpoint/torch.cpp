@@ -6,6 +6,7 @@
 #include <array>
 #include <set>
 
+#include <bit>
 #include "base/fail.h"
 #include "formats/checkpoint/torch_storages.h"
 
@@ -68,47 +69,78 @@ Entries entries_of(const Object& object) {
   return entries;
 }
 
+/// Of a number or a short list of numbers; else none.
+std::vector<double> numbers_in(const Object& object) {
+  if (object.items.size() > 16) return {};
+  std::vector<double> numbers;
+  for (const Object* item :
+       object.kind == Object::Kind::sequence ? object.items : std::vector{&object}) {
+    if (item->kind != Object::Kind::integer && item->kind != Object::Kind::real) return {};
+    std::uint64_t bits = 0;
+    for (const unsigned char byte : item->text) bits = bits << 8 | byte;
+    numbers.push_back(item->kind == Object::Kind::real ? std::bit_cast<double>(bits)
+                                                       : static_cast<double>(item->number));
+  }
+  return numbers;
+}
+
 class WeightFinder {
  public:
   using Tensors = std::map<std::string, const std::vector<const Object*>*>;
 
-  /// All below the object, under names such as "head.0.weight".
-  Tensors all_in(const Object& object) {
-    Tensors tensors;
-    collect(object, "", tensors);
-    return tensors;
-  }
+  WeightFinder(CheckpointData& data, std::string_view preferred)
+      : data_(data), preferred_(preferred) {}
 
-  Tensors choose(const Object& object, std::vector<std::string>& notes, int depth = 0) {
+  Tensors choose(const Object& object, int depth = 0) {
+    Entries entries = entries_of(object);
+    if (object.kind == Object::Kind::sequence) {
+      for (const Object* item : object.items) {
+        entries.emplace_back(numbers_.emplace_back(std::to_string(entries.size())), item);
+      }
+    }
     std::map<std::string_view, const Object*> holders;
-    std::size_t own_tensors = 0;
-    for (const auto& [key, value] : entries_of(object)) {
-      if (key == "_modules") return all_in(object);
+    bool has_own = false;
+    for (const auto& [key, value] : entries) {
       if (tensor_arguments(*value) != nullptr) {
-        own_tensors += key.find('.') != std::string_view::npos || key == "weight" ? 1 : 0;
+        has_own |= key.ends_with(".weight");
       } else if (!key.starts_with("optim") && !all_in(*value).empty()) {
         holders[key] = value;
       }
     }
-    if (own_tensors > 0 || holders.empty() || depth == deepest_nesting) return all_in(object);
-    const auto* known =
-        std::ranges::find_if(state_keys, [&](auto key) { return holders.contains(key); });
-    std::vector<std::string> keys;
-    keys.reserve(holders.size());
-    for (const auto& [key, holder] : holders) keys.push_back(fmt::format("{:?}", key));
-    if (known == state_keys.end() && holders.size() > 1) {
-      fail("it has weights under each of {}; save the one that you want by itself",
-           fmt::join(keys, ", "));
-    }
-    const std::string_view key = known == state_keys.end() ? holders.begin()->first : *known;
-    if (holders.size() > 1) {
-      notes.push_back(fmt::format("the checkpoint has tensors under {}; taking {:?}",
-                                  fmt::join(keys, ", "), key));
-    }
-    return choose(*holders[key], notes, depth + 1);
+    const bool is_module =
+        std::ranges::count(entries, "training", &Entries::value_type::first) > 0 &&
+        object.entries.empty();
+    if (is_module || has_own || holders.empty() || depth == deepest_nesting) return all_in(object);
+    return choose(*holders[choose_key(holders)], depth + 1);
   }
 
  private:
+  std::string_view choose_key(const std::map<std::string_view, const Object*>& holders) {
+    if (holders.size() == 1) return holders.begin()->first;
+    std::vector<std::string_view> keys;
+    keys.reserve(holders.size());
+    for (const auto& [key, holder] : holders) keys.push_back(key);
+    const auto* known = std::ranges::find_first_of(state_keys, keys);
+    const std::string advice = "\"weights\" in a config.json beside it names another";
+    if (known == state_keys.end() && !holders.contains(preferred_)) {
+      fail("it has weights under each of {:?}; name one as \"weights\" in a config.json beside it",
+           fmt::join(keys, ", "));
+    }
+    const std::string_view key = holders.contains(preferred_) ? preferred_ : *known;
+    data_.taken.emplace_back(key);
+    data_.notes.push_back(fmt::format("the checkpoint has tensors under {:?}; taking {:?}, and {}",
+                                      fmt::join(keys, ", "), key, advice));
+    return key;
+  }
+
+  /// All below the object, under names such as "head.0.weight".
+  Tensors all_in(const Object& object) {
+    Tensors tensors;
+    data_.attributes.clear();
+    collect(object, "", tensors);
+    return tensors;
+  }
+
   void collect(const Object& object, const std::string& prefix, Tensors& tensors) {
     // An object may hold its own parent.
     if (path_.size() == deepest_nesting || !path_.insert(&object).second) return;
@@ -118,6 +150,9 @@ class WeightFinder {
       }
       if (const auto* arguments = tensor_arguments(*value)) {
         tensors[prefix + std::string(key)] = arguments;
+      } else if (std::vector<double> numbers = numbers_in(*value); !numbers.empty()) {
+        if (object.entries.empty())
+          data_.attributes[prefix + std::string(key)] = std::move(numbers);
       } else {
         const bool is_part = key == "_modules" || key == "_parameters" || key == "_buffers";
         collect(*value, is_part ? prefix : fmt::format("{}{}.", prefix, key), tensors);
@@ -126,6 +161,9 @@ class WeightFinder {
     path_.erase(&object);
   }
 
+  CheckpointData& data_;
+  std::string_view preferred_;
+  std::deque<std::string> numbers_;  ///< As keys, for the items of a list.
   std::set<const Object*> path_;
   int visits_ = 0;
 };
@@ -140,10 +178,10 @@ std::vector<std::int64_t> integers_in(const Object& sequence) {
 
 }  // namespace
 
-CheckpointData read_torch(std::string_view file) {
+CheckpointData read_torch(std::string_view file, const std::string& preferred) {
   CheckpointData data;
   TorchFile archive(file, data);
-  for (const auto& [name, own] : WeightFinder().choose(archive.root(), data.notes)) {
+  for (const auto& [name, own] : WeightFinder(data, preferred).choose(archive.root())) {
     const std::vector<const Object*>& arguments = *own;
     const std::vector<const Object*>& storage = *storage_name(*arguments[0]);
     // Newer types have storages of plain bytes, and are named by the seventh argument.
