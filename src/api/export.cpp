@@ -188,9 +188,8 @@ Exported export_onnx(const fs::path& model, const fs::path& output, const BuildO
   Exported report{.notes = source.import_notes};
   if (source.signature.empty()) {
     report.notes.emplace_back(
-        "a checkpoint, or an engine file built from one, holds no layouts, so inputs and outputs "
-        "are "
-        "[clouds, points, channels] or [clouds, channels]");
+        "the file does not hold its model's layouts, as no checkpoint does, so inputs and outputs "
+        "are [clouds, points, channels] or [clouds, channels]");
   }
   const Signature signature = exporting::with_sizes(
       source.signature.empty() ? plain_signature(source.program)
