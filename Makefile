@@ -4,7 +4,7 @@
 # make test   runs the C++ and Python tests; PRESET=sanitize does so under sanitizers
 # make frameworks  installs PyTorch, JAX and Ray for those tests that skip without them
 # make gpu    runs the GPU tests, compute-sanitizer and a short benchmark, on a GPU host
-# make lint   checks format, includes and types, and runs clang-tidy
+# make lint   checks format, includes and types, and runs clang-tidy; TIDY=PATHS narrows that
 PRESET ?= release
 JOBS ?= $(shell nproc)
 PYTHON ?= python3
@@ -46,7 +46,7 @@ gpu: python
 	tools/gpu_suite $(BUILD)
 
 lint: $(WITH_PYTHON)
-	tools/lint
+	tools/lint $(TIDY)
 
 clean:
 	rm -rf build build-sanitize

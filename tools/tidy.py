@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -28,11 +29,23 @@ def sources_of(file: Path) -> list[Path]:
     return [Path(name).resolve() for name in names]
 
 
-def tidy(program: str, entry: dict[str, str]) -> bool:
-    words = shlex.split(NOT_FOR_CLANG.sub("", entry["command"]))
-    command = [program, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", entry["file"], "--"]
-    command += words[1 : words.index("-o")]
-    result = subprocess.run(command, cwd=ROOT / "build", capture_output=True, text=True)
+def shows(source: Path, wanted: Path) -> bool:
+    """A header is checked through the source file of its name, or else those that include it."""
+    if wanted.suffix != ".h":
+        return source.is_relative_to(wanted)
+    if (own := wanted.with_suffix(".cpp")).exists():
+        return source == own
+    return f'{wanted.parent.name}/{wanted.name}"' in source.read_text()
+
+
+def tidy(program: str, command_line: str, sources: list[Path]) -> bool:
+    words = shlex.split(NOT_FOR_CLANG.sub("", command_line))
+    with tempfile.NamedTemporaryFile("w", suffix=".cxx") as group:
+        group.writelines(f'#include "{source}"\n' for source in sources)
+        group.flush()
+        command = [program, "--quiet", f"--config-file={ROOT / '.clang-tidy'}", group.name, "--"]
+        command += words[1 : words.index("-o")]
+        result = subprocess.run(command, cwd=ROOT / "build", capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
     return result.returncode == 0
@@ -40,19 +53,20 @@ def tidy(program: str, entry: dict[str, str]) -> bool:
 
 def main(program: str, names: list[str]) -> int:
     wanted = [Path(name).resolve() for name in names] or [ROOT / name for name in FOLDERS]
-    entries = [
-        entry
-        for entry in json.loads((ROOT / "build/compile_commands.json").read_text())
-        if any(
-            source.is_relative_to(path)
+    groups = []
+    for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
+        sources = [
+            source
             for source in sources_of(Path(entry["file"]))
-            for path in wanted
-        )
-    ]
+            if any(source.is_relative_to(ROOT / name) for name in FOLDERS)
+            and any(shows(source, path) for path in wanted)
+        ]
+        if sources:
+            groups.append((entry["command"], sources))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        clean = sum(pool.map(lambda entry: tidy(program, entry), entries))
-    print(f"clang-tidy: {clean} of {len(entries)} groups of files are clean")
-    return 0 if entries and clean == len(entries) else 1
+        clean = sum(pool.map(lambda group: tidy(program, *group), groups))
+    print(f"clang-tidy: {clean} of {len(groups)} groups of files are clean")
+    return 0 if groups and clean == len(groups) else 1
 
 
 if __name__ == "__main__":

@@ -222,6 +222,7 @@ import os, signal, sys, threading, numpy as np, pointmill
 device = "reference" if "bench" in {work!r} else "cpu"
 engine = pointmill.load(sys.argv[1], device=device, threads=1)
 before = engine(np.ones((5, 9)))
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
 threading.Timer(15, os._exit, (3,)).start()
 try:

@@ -21,6 +21,7 @@ pytestmark = [
 @pytest.fixture(scope="module")
 def ray():
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
+    os.environ.update(RAY_worker_niceness="0")  # Or other tests starve the workers.
     ray = need("ray")
     from ray.cluster_utils import Cluster
 
