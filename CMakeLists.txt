@@ -51,7 +51,8 @@ target_link_libraries(pointmill PRIVATE pointmill_cold ${zlib_ARCHIVE})
 
 include(cmake/embed.cmake)
 embed_device_headers(pointmill src/backend/cuda/device
-  backend/distances.h backend/segment_tree.h backend/strided_copy.h base/any_device.h batch/draw.h
+  backend/distances.h backend/segment_tree.h backend/strided_copy.h backend/voxel_table.h
+  batch/voxel_keys.h base/any_device.h batch/draw.h
   batch/label_columns.h batch/point_ring.h formats/stored_number.h)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

@@ -20,6 +20,8 @@ struct Call {
   const std::int64_t* offset = nullptr;
   std::span<const float* const> inputs;  ///< In the program's order.
   std::span<float* const> outputs;       ///< Null skips one.
+  /// Whether `enqueue` may wait for the device to count voxels, and so need room for those alone.
+  bool may_wait = false;
 };
 
 /// The first layer whose input left the range of its precision, and the first cloud where it did.

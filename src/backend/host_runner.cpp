@@ -7,6 +7,7 @@
 
 #include "base/laps.h"
 #include "batch/offset.h"
+#include "program/analysis.h"
 
 namespace pointmill {
 namespace {
@@ -44,7 +45,12 @@ Faults HostRunner::run(const Call& call) {
   Faults faults;
   if (call.clouds == 0) return faults;
   first_overflows_.clear();
+  bad_cells_.clear();
+  if (find_cells(program_)) check_voxel_clouds(call.clouds);
   compute(call);
+  for (const auto& [where, point] : bad_cells_) {
+    if (has_finite_inputs(call, where.second)) fail_cell(where.first, point);
+  }
   for (std::int64_t cloud = 0; cloud < call.clouds; ++cloud) {
     if (has_finite_inputs(call, cloud)) continue;
     first_overflows_.erase(cloud);
@@ -72,6 +78,11 @@ void HostRunner::note_overflow(ValueId layer, std::int64_t cloud) {
   const std::scoped_lock lock(overflow_mutex_);
   ValueId& first = first_overflows_.try_emplace(cloud, layer).first->second;
   first = std::min(first, layer);
+}
+
+void HostRunner::note_cell(CellFault fault, std::int64_t cloud, std::int64_t point) {
+  std::int64_t& first = bad_cells_.try_emplace({fault, cloud}, point).first->second;
+  first = std::min(first, point);
 }
 
 void HostRunner::report_overflows(Faults& faults) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "backend/cell_faults.h"
 #include "program/program.h"
 
 namespace pointmill {
@@ -22,6 +23,8 @@ class HostRunner : public Runner {
  protected:
   /// For `compute`, on any thread: the input of `layer` left its range in a cloud of the call.
   void note_overflow(ValueId layer, std::int64_t cloud);
+  /// For `compute`, which must still finish.
+  void note_cell(CellFault fault, std::int64_t cloud, std::int64_t point);
 
  private:
   bool has_finite_inputs(const Call& call, std::int64_t cloud) const;
@@ -35,6 +38,8 @@ class HostRunner : public Runner {
   Faults pending_;
   std::mutex overflow_mutex_;
   std::map<std::int64_t, ValueId> first_overflows_;  ///< By cloud.
+  std::map<std::pair<CellFault, std::int64_t>, std::int64_t>
+      bad_cells_;  ///< The first of each cloud.
 };
 
 }  // namespace pointmill

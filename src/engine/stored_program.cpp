@@ -38,6 +38,12 @@ constexpr auto kind_names = std::to_array<std::pair<OpKind, std::string_view>>({
     {OpKind::nearest, "nearest"},
     {OpKind::gather, "gather"},
     {OpKind::interpolate, "interpolate"},
+    {OpKind::voxels, "voxels"},
+    {OpKind::adjacent, "adjacent"},
+    {OpKind::curve, "curve"},
+    {OpKind::window, "window"},
+    {OpKind::window_max, "window_max"},
+    {OpKind::attention, "attention"},
 });
 
 std::string stored_name(OpKind kind) {
@@ -57,6 +63,7 @@ constexpr std::pair<Binary, Binary> known(Binary) { return {Binary::add, Binary:
 constexpr std::pair<Reduction, Reduction> known(Reduction) {
   return {Reduction::max, Reduction::mean};
 }
+constexpr std::pair<Curve, Curve> known(Curve) { return {Curve::z, Curve::hilbert_swapped}; }
 constexpr std::pair<Precision, Precision> known(Precision) {
   return {Precision::fp32, Precision::e5m2};
 }
@@ -140,6 +147,17 @@ void visit_operation(auto& field, auto& operation) {
     case OpKind::transform: return field("precision", operation.precision);
     case OpKind::ball:
     case OpKind::nearest: return field("squared_radius", operation.alpha);
+    case OpKind::curve: return field("curve", operation.curve);
+    case OpKind::attention:
+      field("precision", operation.precision);
+      field("heads", operation.heads);
+      field("patch", operation.patch);
+      field("scale", operation.alpha);
+      return field("table", operation.weights);
+    case OpKind::voxels:
+    case OpKind::adjacent:
+    case OpKind::window:
+    case OpKind::window_max:
     case OpKind::farthest:
     case OpKind::first_rows:
     case OpKind::gather:
@@ -155,6 +173,7 @@ void visit_operation(auto& field, auto& operation) {
 void visit_row_set(auto& field, auto& row_set) {
   field("name", row_set.name);
   field("parent", row_set.parent);
+  if (row_set.name.starts_with("voxels")) return field("voxel", row_set.voxel);
   if (row_set.name != "clouds" && row_set.name != "points") field("size", row_set.size);
 }
 
@@ -185,17 +204,18 @@ std::vector<Item> read_list(RecordReader& program, const char* name,
   return items;
 }
 
-// The format has room for any tree of row sets. This release runs samples and neighbours.
+// The format has room for any tree of row sets. This release runs samples, neighbours and voxels.
 void check_row_sets(const std::vector<RowSet>& found) {
   const std::vector<RowSet> first = Program().row_sets;
   if (found.size() < first.size()) fail_malformed("a row set is missing");
   for (RowSetId rows = 0; rows < std::ssize(found); ++rows) {
-    const auto& [name, parent, size] = found[rows];
-    const bool is_known = rows <= point_rows
-                              ? found[rows] == first[rows]
-                              : parent >= 0 && parent < rows &&
-                                    found[parent].parent <= cloud_rows && size > 0 &&
-                                    size <= (parent == cloud_rows ? max_channels : max_neighbours);
+    const auto& [name, parent, size, voxel] = found[rows];
+    if (rows > point_rows && parent == cloud_rows && voxel > 0) continue;
+    const bool is_known =
+        rows <= point_rows ? found[rows] == first[rows]
+                           : parent >= 0 && parent < rows && found[parent].parent <= cloud_rows &&
+                                 found[parent].voxel == 0 && size > 0 &&
+                                 size <= (parent == cloud_rows ? max_channels : max_neighbours);
     if (!is_known) fail_unknown("row set", name);
   }
 }

@@ -202,7 +202,9 @@ Messages TensorCaller::run(const TensorBatch& batch, std::span<const TensorView>
     resident = resident || is_gpu(array.device);
   });
   if (!resident) return run_on_host(batch, outputs);
-  context_.runner->enqueue(bind(batch, outputs, context_.engine.device(), true), stream);
+  Call call = bind(batch, outputs, context_.engine.device(), true);
+  call.may_wait = true;
+  context_.runner->enqueue(call, stream);
   deliver(outputs);
   const Faults faults = context_.runner->check(stream);
   // Overflows are rare, and the host has the means to run single clouds again.

@@ -12,7 +12,7 @@
 namespace pointmill::families {
 namespace {
 
-const std::array all_families{&pointnet, &pointnet2, &dgcnn};
+const std::array all_families{&pointnet, &pointnet2, &dgcnn, &spunet, &point_transformer};
 
 detail::NetworkState& state_of(const Draft& network) {
   return detail::NetworkAccess::state(network);
@@ -26,6 +26,10 @@ std::string as_json(const Draft::Table& table) {
   }
   return table.size() == 1 && table[0].size() == 1 ? rows[0]
                                                    : fmt::format("[{}]", fmt::join(rows, ", "));
+}
+
+std::vector<JsonNode> listed(const JsonNode& node) {
+  return node.is_list() ? node.items() : std::vector{node};
 }
 
 Draft::Table pickled_rows(const CheckpointData& data, const std::string& attribute) {
@@ -137,6 +141,11 @@ bool Draft::has(const std::string& prefix) const {
   return found != weights.end() && found->first.starts_with(prefix);
 }
 
+std::vector<std::int64_t> Draft::shape_of(const std::string& weights) const {
+  const StoredWeights* stored = state_of(*this).find(weights);
+  return stored == nullptr ? std::vector<std::int64_t>() : stored->shape;
+}
+
 int Draft::inputs_of(const std::string& layer, int otherwise) const {
   const StoredWeights* stored = state_of(*this).find(layer + ".weight");
   if (stored == nullptr || stored->shape.size() < 2) return otherwise;
@@ -169,9 +178,6 @@ Draft::Table Draft::setting(const std::string& key, const std::string& attribute
   };
   if (config_ && config_->has(key)) {
     origin = configured;
-    const auto listed = [](const JsonNode& node) {
-      return node.is_list() ? node.items() : std::vector{node};
-    };
     usual.clear();
     for (const JsonNode& row : listed((*config_)[key])) {
       std::vector<double>& numbers = usual.emplace_back();
@@ -186,8 +192,37 @@ Draft::Table Draft::setting(const std::string& key, const std::string& attribute
     fail("\"{}\" is {}, where config.json must give {}numbers from {} to {}", key, as_json(usual),
          range.whole ? "whole " : "", range.lowest, range.highest);
   }
-  settings_.emplace_back(key, usual, origin);
+  settings_.emplace_back(key, as_json(usual), origin);
   return usual;
+}
+
+std::vector<int> Draft::choices(const std::string& key, const std::vector<std::string>& words,
+                                std::vector<int> usual) {
+  const bool is_given = config_ && config_->has(key);
+  if (is_given) {
+    usual.clear();
+    for (const JsonNode& node : listed((*config_)[key])) {
+      const auto found = std::ranges::find(words, node.dump());
+      if (found == words.end()) {
+        fail("\"{}\" has {}, where config.json must give {}", key, node.dump(),
+             fmt::join(words, " or "));
+      }
+      usual.push_back(static_cast<int>(found - words.begin()));
+    }
+  }
+  std::vector<std::string> chosen(usual.size());
+  std::ranges::transform(usual, chosen.begin(), [&](int choice) { return words[choice]; });
+  settings_.emplace_back(
+      key, chosen.size() == 1 ? chosen[0] : fmt::format("[{}]", fmt::join(chosen, ", ")),
+      is_given ? configured : published);
+  return usual;
+}
+
+double Draft::optional_number(const std::string& key) {
+  if (!config_ || !config_->has(key)) return 0;
+  const JsonNode node = (*config_)[key];
+  settings_.emplace_back(key, node.dump(), configured);
+  return node.dump() == "null" ? 0 : node.number(-1e30, 1e30);
 }
 
 void Draft::report(const std::string& config_file, std::vector<std::string>& notes) const {
@@ -195,9 +230,9 @@ void Draft::report(const std::string& config_file, std::vector<std::string>& not
   std::array<std::vector<std::string>, 3> lists;
   std::vector<std::string> unknown = config_ ? config_->keys() : std::vector<std::string>();
   std::erase(unknown, "weights");
-  for (const auto& [key, table, origin] : settings_) {
+  for (const auto& [key, json, origin] : settings_) {
     std::erase(unknown, key);
-    lists[origin].push_back(fmt::format("\"{}\": {}", key, as_json(table)));
+    lists[origin].push_back(fmt::format("\"{}\": {}", key, json));
   }
   const std::array<std::string, 3> origins{
       "the checkpoint does not hold these, and no config.json beside it does, so they are the "

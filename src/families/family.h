@@ -18,6 +18,8 @@ class Draft : public Network {
 
   /// Whether the name of any weight starts with it.
   bool has(const std::string& prefix) const;
+  /// Empty if it is missing.
+  std::vector<std::int64_t> shape_of(const std::string& weights) const;
   /// Of a layer, or `otherwise` if its weights are missing.
   int inputs_of(const std::string& layer, int otherwise) const;
 
@@ -38,6 +40,11 @@ class Draft : public Network {
   /// What weights do not show: from config.json, or from a pickled module's `attribute`, or else
   /// `usual`. With `{}` in it, the attribute has a row for each number from 1 on.
   Table setting(const std::string& key, const std::string& attribute, Table usual, Range range);
+  /// A setting of one or more of `words`, which are JSON, as their numbers.
+  std::vector<int> choices(const std::string& key, const std::vector<std::string>& words,
+                           std::vector<int> usual);
+  /// A setting that is seldom made, or 0.
+  double optional_number(const std::string& key);
 
   /// Tells the settings in use, and where they are from.
   void report(const std::string& config_file, std::vector<std::string>& notes) const;
@@ -45,7 +52,7 @@ class Draft : public Network {
  private:
   std::optional<JsonNode> config_;
   enum Origin { published, configured, pickled };
-  std::vector<std::tuple<std::string, Table, Origin>> settings_;
+  std::vector<std::tuple<std::string, std::string, Origin>> settings_;  ///< With their JSON.
 };
 
 struct Family {
@@ -58,6 +65,8 @@ struct Family {
 extern const Family pointnet;
 extern const Family pointnet2;
 extern const Family dgcnn;
+extern const Family spunet;
+extern const Family point_transformer;
 
 /// The network of a checkpoint, with the config.json beside it.
 Program import_checkpoint(const std::filesystem::path& file, std::vector<std::string>& notes);

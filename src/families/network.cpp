@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "base/fail.h"
 #include "families/network_state.h"
@@ -157,14 +156,8 @@ Value Network::apply(const std::string& function, Value x) {
   const ValueId id = id_of(*state_, x);
   if (function == "softmax") return value_of(*state_, builder.softmax(id));
   if (function == "log_softmax") return value_of(*state_, builder.log_softmax(id));
-  if (function == "gelu") {
-    const ValueId step =
-        builder.unary(Unary::erf, builder.affine(id, std::numbers::sqrt2_v<float> / 2, 0));
-    return value_of(*state_,
-                    builder.binary(Binary::multiply, id, builder.affine(step, 0.5F, 0.5F)));
-  }
   using enum Unary;
-  for (const Unary known : {relu, sigmoid, tanh, exp, log, sqrt, abs}) {
+  for (const Unary known : {relu, gelu, sigmoid, tanh, exp, log, sqrt, abs}) {
     if (name_of(known) == function) return value_of(*state_, builder.unary(known, id));
   }
   fail("{:?} is none of relu, gelu, sigmoid, tanh, exp, log, sqrt, abs, softmax and log_softmax",

@@ -17,8 +17,8 @@ namespace {
 void check_8_bits(const PlannedLayer& layer, const Operation& product) {
   const std::string precision = to_string(layer.precision);
   if (!layer.is_linear) {
-    fail("layer '{}' multiplies by a matrix of each cloud, which cannot be {}; give it 16 bits",
-         layer.node, precision);
+    fail("layer '{}' multiplies data by data, which cannot be {}; give it 16 bits", layer.node,
+         precision);
   }
   if (layer.calibration.range.empty()) {
     fail("layer '{}' cannot be {} without calibration; give data with --calibrate", layer.node,
@@ -87,17 +87,19 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
     if (!is_8_bit(product.precision)) continue;
     check_8_bits(plan[layer], product);
     product.never_negative = never_negative[product.operands[0]];
-    const bool skips_zeros =
-        product.precision == Precision::int8 && product.never_negative && plan[layer].per_point;
+    const ValueId input = input_of(program, product);
+    const bool convolves = input != product.operands[0];
+    const bool skips_zeros = !convolves && product.precision == Precision::int8 &&
+                             product.never_negative && plan[layer].per_point;
     const Calibration calibration =
         skips_zeros ? group_silent_channels(planned, uses, products[layer], plan[layer])
                     : plan[layer].calibration;
     const std::vector<double> factors =
         quantize_linear(product, calibration, options, plan[layer].pair_bound);
-    if (!fold_scale(planned, uses, product.operands[0], factors)) {
+    if (!fold_scale(planned, uses, input, factors)) {
       InputScaling& scaling =
           unfolded[products[layer]] = {factors, std::vector<double>(factors.size())};
-      if (options.correct_bias) centre(product, calibration, scaling);
+      if (options.correct_bias && !convolves) centre(product, calibration, scaling);
     }
     if (program[products[layer]].bias.empty()) {
       move_bias_to_other_term(planned, uses, products[layer]);
@@ -109,8 +111,10 @@ Program apply_plan(const Program& program, const Plan& plan, const Quantization&
     const auto found = unfolded.find(position++);
     if (found == unfolded.end()) return {};
     const auto& [factors, shifts] = found->second;
-    operation.operands[0] =
-        builder.affine(operation.operands[0], to_numbers(factors), to_numbers(shifts));
+    const ValueId input = input_of(builder.program(), operation);
+    const ValueId scaled = builder.affine(input, to_numbers(factors), to_numbers(shifts));
+    ValueId& operand = operation.operands[0];
+    operand = operand == input ? scaled : builder.window(scaled, builder[operand].operands[1]);
     return builder.append(std::move(operation));
   };
   return rewrite(planned, scale_input).program;

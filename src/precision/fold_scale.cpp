@@ -32,6 +32,8 @@ bool never_negative(const Operation& operation, const std::vector<bool>& known) 
     case OpKind::reduce:
     case OpKind::broadcast: return all;
     case OpKind::gather:
+    case OpKind::window:
+    case OpKind::window_max:
     case OpKind::interpolate: return known[operation.operands[0]];
     case OpKind::unary:
       switch (operation.unary) {

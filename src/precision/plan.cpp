@@ -32,7 +32,7 @@ Plan empty_plan(const Program& program) {
     plan.push_back({.node = product.name,
                     .per_point = product.rows != cloud_rows,
                     .is_linear = product.kind == OpKind::linear,
-                    .inputs = program[product.operands[0]].channels,
+                    .inputs = program[input_of(program, product)].channels,
                     .outputs = product.channels,
                     .weight_norm = norm_of(product.weights)});
   }

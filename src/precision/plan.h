@@ -24,8 +24,8 @@ struct Calibration {
 struct PlannedLayer {
   std::string node;
   bool per_point = true;
-  bool is_linear = true;  ///< Else a transform.
-  int inputs = 0;
+  bool is_linear = true;  ///< Else a transform or an attention: both operands are data.
+  int inputs = 0;         ///< Of a convolution, those of one tap, which all share one calibration.
   int outputs = 0;
   double weight_norm = 0;  ///< It tells models of one shape apart.
   Precision precision = Precision::automatic;

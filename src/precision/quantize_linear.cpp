@@ -168,11 +168,14 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
   // As floats, which is how an affine holds them.
   for (double& factor : factors) factor = static_cast<float>(range / factor);
 
-  const std::size_t depth = factors.size();
   const auto rows = static_cast<std::size_t>(linear.channels);
+  const std::size_t depth = linear.weights.size() / rows;
+  // Which of a convolution's taps are there differs by row, so means and covariances do not apply.
+  const bool convolves = depth > factors.size();
+  const bool corrects_bias = options.correct_bias && !convolves;
   std::vector<double> weights(rows * depth);
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    weights[i] = linear.weights[i] / factors[i % depth];
+    weights[i] = linear.weights[i] / factors[i % factors.size()];
   }
   const NumberFormat format = format_of(linear.precision);
   const double top = largest(format);
@@ -180,7 +183,8 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
   std::vector<float> scales =
       weight_scales(weights, rows, top, options.per_channel_weights, pair_bound);
 
-  Compensation compensation(calibration, factors, options.compensate);
+  Compensation compensation(calibration, convolves ? std::vector(depth, 1.0) : factors,
+                            options.compensate && !convolves);
   std::vector<float> rounded(weights.size());
   std::vector<double> bias(linear.bias.begin(), linear.bias.end());
   bias.resize(rows);
@@ -195,13 +199,13 @@ std::vector<double> quantize_linear(Operation& linear, const Calibration& calibr
       }
       return round_to(format, static_cast<float>(std::clamp(weight, -top, top)));
     });
-    for (std::size_t k = 0; k < depth && options.correct_bias; ++k) {
+    for (std::size_t k = 0; k < depth && corrects_bias; ++k) {
       bias[n] -= (rounded[n * depth + k] - row[k]) * scales[n] * calibration.mean[k] * factors[k];
     }
   }
   linear.weights = std::move(rounded);
   linear.scales = std::move(scales);
-  if (options.correct_bias) linear.bias = to_numbers(bias);
+  if (corrects_bias) linear.bias = to_numbers(bias);
   return factors;
 }
 

@@ -49,7 +49,7 @@ std::vector<std::size_t> layers_like(const Program& program, const Operation& st
     const PlannedLayer& layer = plan[i];
     if (layer.node == step.name && layer.per_point == (step.rows != cloud_rows) &&
         layer.is_linear == (step.kind == OpKind::linear) && layer.outputs == step.channels &&
-        layer.inputs == program[step.operands[0]].channels) {
+        layer.inputs == program[input_of(program, step)].channels) {
       found.push_back(i);
     }
   }

@@ -5,8 +5,10 @@
 
 #include "base/thread_pool.h"
 #include "engine/call.h"
+#include "precision/judge.h"
 #include "precision/plan.h"
 #include "program/analysis.h"
+#include "program/rewrite.h"
 
 namespace pointmill {
 namespace {
@@ -118,43 +120,71 @@ Program showing_inputs(Program program) {
   program.outputs.clear();
   for (const Operation& operation : program.operations) {
     if (operation.kind != OpKind::linear) continue;
-    const ValueId input = operation.operands[0];
+    const ValueId input = input_of(program, operation);
     if (std::ranges::count(program.outputs, input, &Output::value) > 0) continue;
     program.outputs.push_back({operation.name, input});
   }
   return program;
 }
 
-struct Rows {
-  std::int64_t points;
-  std::int64_t clouds;
+/// For each row set, the rows in the clouds before each one, and in all.
+using RowCounts = std::vector<std::vector<std::int64_t>>;
 
-  std::int64_t of(const Program& program, const Operation& value) const {
-    return program.count_rows(value.rows, points, clouds);
+// Only the network's grids can tell how many voxels there are.
+RowCounts count_all_rows(const Program& program, const Samples& samples, int threads) {
+  Builder builder(program.row_sets);
+  for (const Operation& operation : program.operations) builder.append(operation);
+  RowCounts counts(program.row_sets.size(), {0});
+  std::vector<RowSetId> levels;
+  for (RowSetId rows = 0; rows < std::ssize(counts); ++rows) {
+    if (program.is_voxels(rows)) {
+      levels.push_back(rows);
+      builder.output("", builder.count(rows));
+    }
+    for (std::int64_t cloud = 0; cloud < samples.clouds(); ++cloud) {
+      counts[rows].push_back(program.count_rows(rows, samples.offset[cloud], cloud + 1));
+    }
   }
-};
+  if (levels.empty()) return counts;
+  const Outputs found = run_on_cpu(keep_needed(builder.finish(), {}), samples, threads);
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    std::vector<std::int64_t>& own = counts[levels[i]];
+    for (std::size_t cloud = 0; cloud + 1 < own.size(); ++cloud) {
+      own[cloud + 1] = own[cloud] + std::llround(found[i][cloud]);
+    }
+  }
+  return counts;
+}
 
-void observe_batch(const Program& shown, const Samples& batch, Rows before, Runner& runner,
-                   std::vector<Observer>& observers, ThreadPool& pool) {
+void observe_batch(const Program& shown, const Samples& batch, const RowCounts& counts,
+                   std::int64_t first_cloud, Runner& runner, std::vector<Observer>& observers,
+                   ThreadPool& pool) {
   const auto source = [&](std::size_t i) -> const Operation& {
     return shown[shown.outputs[i].value];
   };
+  const auto before = [&](std::size_t i) { return counts[source(i).rows][first_cloud]; };
+  const SampleCall bound(shown, batch, std::vector(observers.size(), false));
   for (std::size_t next = 0; next < observers.size();) {
-    std::vector<bool> wanted(observers.size());
+    Outputs outputs(observers.size());
+    std::vector<float*> addresses(observers.size());
     std::vector<std::pair<std::size_t, std::int64_t>> tasks;
-    for (std::int64_t values = 0; next < observers.size(); wanted[next++] = true) {
-      values +=
-          Rows{batch.points(), batch.clouds()}.of(shown, source(next)) * source(next).channels;
+    for (std::int64_t values = 0; next < observers.size(); ++next) {
+      const std::int64_t rows =
+          counts[source(next).rows][first_cloud + batch.clouds()] - before(next);
+      values += rows * source(next).channels;
       if (values > most_values && !tasks.empty()) break;
+      outputs[next].resize(rows * source(next).channels);
+      addresses[next] = outputs[next].data();
       for (std::int64_t first = 0; first < source(next).channels; first += task_channels) {
         tasks.emplace_back(next, first);
       }
     }
-    const SampleCall bound(shown, batch, wanted);
-    runner.run(bound.call);
+    Call call = bound.call;
+    call.outputs = addresses;
+    runner.run(call);
     pool.for_each(std::ssize(tasks), [&](std::int64_t task, int /*thread*/) {
       const auto [i, first] = tasks[task];
-      observers[i].observe(bound.outputs[i], before.of(shown, source(i)), first);
+      observers[i].observe(outputs[i], before(i), first);
     });
   }
 }
@@ -167,24 +197,24 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
   Statistics statistics(products.size());
   const Program shown = showing_inputs(program);
   if (shown.outputs.empty()) return statistics;
+  const RowCounts counts = count_all_rows(program, samples, threads);
   std::vector<Observer> observers;
   for (const Output& output : shown.outputs) {
     const Operation& source = shown[output.value];
-    observers.emplace_back(source.channels,
-                           Rows{samples.points(), samples.clouds()}.of(shown, source), detail);
+    observers.emplace_back(source.channels, counts[source.rows].back(), detail);
   }
 
   detail::ContextState context(
       compile_engine({shown}, {{DeviceKind::cpu}, Precision::fp32, threads}));
   ThreadPool pool(resolve_threads(threads));
   for (std::int64_t cloud = 0; cloud < samples.clouds();) {
-    const Rows before{samples.first_point(cloud), cloud};
+    const std::int64_t first_cloud = cloud;
     Samples batch = samples.without_clouds();
     do {
       batch.append(samples, cloud++);
     } while (cloud < samples.clouds() && batch.clouds() < batch_clouds && !has_searches(program) &&
              batch.points() + samples.size_of(cloud) <= batch_points);
-    observe_batch(shown, batch, before, *context.runner, observers, pool);
+    observe_batch(shown, batch, counts, first_cloud, *context.runner, observers, pool);
     if (progress) progress(static_cast<double>(cloud) / static_cast<double>(samples.clouds()));
   }
 
@@ -192,7 +222,7 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
     const InputStatistics found = std::move(observers[i]).finish();
     for (std::size_t layer = 0; layer < products.size(); ++layer) {
       const Operation& product = program[products[layer]];
-      if (product.kind == OpKind::linear && product.operands[0] == shown.outputs[i].value) {
+      if (product.kind == OpKind::linear && input_of(program, product) == shown.outputs[i].value) {
         statistics[layer] = found;
       }
     }

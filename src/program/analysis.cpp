@@ -2,8 +2,14 @@
 
 #include <algorithm>
 #include <numeric>
+#include "base/arithmetic.h"
 
 namespace pointmill {
+namespace {
+
+constexpr std::int64_t nominal_points = 4096;
+
+}  // namespace
 
 std::vector<int> count_uses(const Program& program) {
   std::vector<int> uses(program.size());
@@ -15,7 +21,8 @@ std::vector<int> count_uses(const Program& program) {
 }
 
 bool is_product(const Operation& operation) {
-  return operation.kind == OpKind::linear || operation.kind == OpKind::transform;
+  return operation.kind == OpKind::linear || operation.kind == OpKind::transform ||
+         operation.kind == OpKind::attention;
 }
 
 bool is_max_pool(const Operation& operation) {
@@ -23,19 +30,43 @@ bool is_max_pool(const Operation& operation) {
 }
 
 bool is_search(const Operation& operation) {
-  return operation.kind >= OpKind::farthest && operation.kind <= OpKind::nearest;
+  return (operation.kind >= OpKind::farthest && operation.kind <= OpKind::nearest) ||
+         (operation.kind >= OpKind::voxels && operation.kind <= OpKind::curve);
 }
 
 bool is_lookup(const Operation& operation) {
-  return operation.kind == OpKind::gather || operation.kind == OpKind::interpolate;
+  return operation.kind == OpKind::gather || operation.kind == OpKind::interpolate ||
+         operation.kind == OpKind::window || operation.kind == OpKind::window_max ||
+         operation.kind == OpKind::attention;
 }
 
 bool has_searches(const Program& program) {
   return std::ranges::any_of(program.operations, is_search);
 }
 
+std::optional<ValueId> find_cells(const Program& program) {
+  const auto first = std::ranges::find(program.operations, OpKind::voxels, &Operation::kind);
+  if (first == program.operations.end()) return std::nullopt;
+  return first->operands[0];
+}
+
+int taps_of(const Program& program, ValueId value) {
+  return program[value].kind == OpKind::window ? program[program[value].operands[1]].channels : 1;
+}
+
+ValueId input_of(const Program& program, const Operation& product) {
+  const ValueId x = product.operands[0];
+  return taps_of(program, x) > 1 ? program[x].operands[0] : x;
+}
+
+int table_reach(const Operation& attention) {
+  return static_cast<int>(attention.weights.size()) / 3 / attention.heads / 2;
+}
+
 std::int64_t nominal_rows(const Program& program, RowSetId rows) {
-  return program.count_rows(rows, 4096, 1);
+  const std::int64_t side = program.row_sets[rows].voxel;
+  if (side > 0) return divide_up(nominal_points, side * side);
+  return program.count_rows(rows, nominal_points, 1);
 }
 
 bool is_output(const Program& program, ValueId value) {
@@ -44,6 +75,8 @@ bool is_output(const Program& program, ValueId value) {
 
 std::int64_t multiply_adds(const Program& program, const Operation& operation) {
   if (!is_product(operation)) return 0;
+  if (operation.kind == OpKind::attention)
+    return 2 * std::int64_t{operation.channels} * operation.patch;
   return std::int64_t{operation.channels} * program[operation.operands[0]].channels;
 }
 
@@ -51,8 +84,10 @@ MultiplyAdds multiply_adds(const Program& program, std::span<const ValueId> valu
   MultiplyAdds total;
   for (const ValueId value : values) {
     const std::int64_t work = multiply_adds(program, program[value]);
-    total.per_point += work * program.count_rows(program[value].rows, 1, 0);
-    total.per_cloud += work * program.count_rows(program[value].rows, 0, 1);
+    const RowSetId rows = program[value].rows;
+    total.per_point += program.is_voxels(rows) ? work * nominal_rows(program, rows) / nominal_points
+                                               : work * program.count_rows(rows, 1, 0);
+    total.per_cloud += work * program.count_rows(rows, 0, 1);
   }
   return total;
 }

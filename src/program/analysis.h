@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <optional>
 #include "pointmill/inspect.h"
 #include "program/program.h"
 
@@ -12,16 +13,25 @@ namespace pointmill {
 /// For each value, how many operands and outputs name it.
 std::vector<int> count_uses(const Program& program);
 
-/// Whether it is a linear or a transform.
+/// Whether it is a linear, a transform or an attention.
 bool is_product(const Operation& operation);
 
 bool is_max_pool(const Operation& operation);
-/// Whether it gives indices.
+/// Whether it gives indices or a grid.
 bool is_search(const Operation& operation);
 /// Whether it takes rows by their indices.
 bool is_lookup(const Operation& operation);
 bool has_searches(const Program& program);
+/// The input with the points' cells, if the program has voxels.
+std::optional<ValueId> find_cells(const Program& program);
+/// How many rows a value has side by side: a window's taps, and otherwise 1.
+int taps_of(const Program& program, ValueId value);
+/// What a product reads: its first operand, or for a convolution what its window is over.
+ValueId input_of(const Program& program, const Operation& product);
+/// How far an attention's table of relative positions reaches. It must have one.
+int table_reach(const Operation& attention);
 /// The rows of a cloud of 4096 points, for weighing work on one row set against that on another.
+/// Voxels are taken to lie on surfaces.
 std::int64_t nominal_rows(const Program& program, RowSetId rows);
 bool is_output(const Program& program, ValueId value);
 

@@ -48,6 +48,7 @@ ValueId Builder::count(RowSetId rows) {
   if (const int size = program_.row_sets[rows].size; size > 0) {
     return constant(program_.parent(rows), std::vector{static_cast<float>(size)});
   }
+  if (program_.is_voxels(rows)) return reduce(Reduction::sum, constant(rows, std::vector{1.0F}));
   Operation operation{OpKind::count, name_, program_.parent(rows), 1};
   operation.counted = rows;
   return append(std::move(operation));
@@ -160,14 +161,18 @@ ValueId Builder::search(OpKind kind, ValueId among, ValueId queries, int count,
   return append(std::move(operation));
 }
 
-RowSetId Builder::rows_under(RowSetId parent, int size) {
+RowSetId Builder::find_or_add(const RowSet& wanted) {
   std::vector<RowSet>& sets = program_.row_sets;
-  const std::string name = parent == cloud_rows ? fmt::format("{} centres", size)
-                                                : fmt::format("{} x {}", sets[parent].name, size);
-  const RowSet wanted{name, parent, size};
   const auto place = static_cast<RowSetId>(std::ranges::find(sets, wanted) - sets.begin());
   if (place == std::ssize(sets)) sets.push_back(wanted);
   return place;
+}
+
+RowSetId Builder::rows_under(RowSetId parent, int size) {
+  const std::string name = parent == cloud_rows
+                               ? fmt::format("{} centres", size)
+                               : fmt::format("{} x {}", program_.row_sets[parent].name, size);
+  return find_or_add({name, parent, size});
 }
 
 ValueId Builder::gather(ValueId x, ValueId indices) {
@@ -183,6 +188,43 @@ ValueId Builder::interpolate(ValueId x, ValueId positions, ValueId queries) {
                  program_[queries].rows,
                  program_[x].channels,
                  {x, indices, positions, queries}});
+}
+
+ValueId Builder::voxels(ValueId grid) {
+  const int side = std::max(1, 2 * program_.row_sets[program_[grid].rows].voxel);
+  const RowSetId rows = find_or_add({fmt::format("voxels of {}", side), cloud_rows, 0, side});
+  return append({OpKind::voxels, name_, rows, 3, {grid}});
+}
+
+ValueId Builder::adjacent(ValueId among, ValueId around, int taps) {
+  return append({OpKind::adjacent, name_, program_[around].rows, taps, {among, around}});
+}
+
+ValueId Builder::curve(ValueId grid, Curve curve) {
+  Operation operation{OpKind::curve, name_, program_[grid].rows, 1, {grid}};
+  operation.curve = curve;
+  return append(std::move(operation));
+}
+
+ValueId Builder::window(ValueId x, ValueId taps) {
+  const int channels = program_[x].channels * program_[taps].channels;
+  return append({OpKind::window, name_, program_[taps].rows, channels, {x, taps}});
+}
+
+ValueId Builder::window_max(ValueId x, ValueId taps) {
+  return append({OpKind::window_max, name_, program_[taps].rows, program_[x].channels, {x, taps}});
+}
+
+ValueId Builder::attention(ValueId x, ValueId curve, int heads, int patch, float scale,
+                           Numbers table) {
+  Operation operation = like(OpKind::attention, x);
+  operation.channels /= 3;
+  operation.operands = {x, curve, program_[curve].operands.at(0)};
+  operation.heads = heads;
+  operation.patch = patch;
+  operation.alpha = scale;
+  operation.weights = std::move(table);
+  return append(std::move(operation));
 }
 
 void Builder::output(std::string name, ValueId value) {

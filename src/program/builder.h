@@ -49,6 +49,12 @@ class Builder {
   ValueId gather(ValueId x, ValueId indices);
   /// From `x` at `positions` to the rows of `queries`.
   ValueId interpolate(ValueId x, ValueId positions, ValueId queries);
+  ValueId voxels(ValueId grid);
+  ValueId adjacent(ValueId among, ValueId around, int taps);
+  ValueId curve(ValueId grid, Curve curve);
+  ValueId window(ValueId x, ValueId taps);
+  ValueId window_max(ValueId x, ValueId taps);
+  ValueId attention(ValueId x, ValueId curve, int heads, int patch, float scale, Numbers table);
 
   ValueId append(Operation operation);
 
@@ -58,6 +64,7 @@ class Builder {
 
  private:
   Operation like(OpKind kind, ValueId x) const;
+  RowSetId find_or_add(const RowSet& wanted);
   RowSetId rows_under(RowSetId parent, int size);
   RowSetId broadcast_to_deepest(std::vector<ValueId>& values);
 

@@ -120,6 +120,12 @@ std::vector<double> evaluate_row(const Operation& operation, std::span<const Row
     case OpKind::nearest:
     case OpKind::gather:
     case OpKind::interpolate:
+    case OpKind::voxels:
+    case OpKind::adjacent:
+    case OpKind::curve:
+    case OpKind::window:
+    case OpKind::window_max:
+    case OpKind::attention:
     case OpKind::count:
     case OpKind::reduce: break;
   }

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <numbers>
 
 namespace pointmill {
 namespace {
@@ -34,6 +35,7 @@ constexpr auto unary_table = std::to_array<UnaryEntry>({
     {"sign", true, POINTMILL_UNARY(x > 0 ? 1 : (x < 0 ? -1 : x))},
     {"floor", true, POINTMILL_UNARY(std::floor(x))},
     {"round", true, POINTMILL_UNARY(std::nearbyint(x))},
+    {"gelu", false, POINTMILL_UNARY(x* std::erfc(-x / std::numbers::sqrt2) / 2)},
     {"sin", false, POINTMILL_UNARY(std::sin(x))},
     {"cos", false, POINTMILL_UNARY(std::cos(x))},
 });
@@ -69,6 +71,11 @@ std::string_view name_of(Binary function) { return entry(function).name; }
 std::string_view name_of(Reduction reduction) {
   constexpr std::array<std::string_view, 4> names{"max", "min", "sum", "mean"};
   return names[static_cast<std::size_t>(reduction)];
+}
+
+std::string_view name_of(Curve curve) {
+  constexpr std::array<std::string_view, 4> names{"z", "z-trans", "hilbert", "hilbert-trans"};
+  return names[static_cast<std::size_t>(curve)];
 }
 
 double evaluate(Unary function, double x, double alpha, double beta) {

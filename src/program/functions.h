@@ -25,9 +25,13 @@ enum class Unary {
   sign,
   floor,
   round,  ///< Halves go to even.
+  gelu,   ///< With erf, not its approximation by tanh.
   sin,
   cos,
 };
+
+/// Orders of voxels in space. A swapped one has x and y change places.
+enum class Curve { z, z_swapped, hilbert, hilbert_swapped };
 
 enum class Binary {
   add,
@@ -45,6 +49,8 @@ enum class Binary {
 std::string_view name_of(Unary function);
 std::string_view name_of(Binary function);
 std::string_view name_of(Reduction reduction);
+/// As Pointcept names it.
+std::string_view name_of(Curve curve);
 
 double evaluate(Unary function, double x, double alpha, double beta);
 double evaluate(Binary function, double x, double y);

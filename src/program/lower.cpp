@@ -101,7 +101,7 @@ Program lower(const Program& program) {
   for (Output& output : lowered.outputs) {
     const Operation& source = lowered[output.value];
     if (source.kind != OpKind::input && source.kind != OpKind::reduce &&
-        taken.insert(output.value).second) {
+        source.kind != OpKind::attention && taken.insert(output.value).second) {
       continue;
     }
     Operation copy{OpKind::unary, source.name, source.rows, source.channels, {output.value}};

@@ -33,6 +33,12 @@ std::string verb(const Operation& operation) {
     case OpKind::nearest: return "nearest";
     case OpKind::gather: return "gather";
     case OpKind::interpolate: return "interpolate";
+    case OpKind::voxels: return "voxels";
+    case OpKind::adjacent: return "adjacent";
+    case OpKind::curve: return "curve";
+    case OpKind::window: return "window";
+    case OpKind::window_max: return "window_max";
+    case OpKind::attention: return "attention";
     case OpKind::rounded: return "round to " + to_string(operation.format);
   }
   return {};

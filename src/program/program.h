@@ -20,9 +20,12 @@ using RowSetId = int;
 struct RowSet {
   std::string name;
   RowSetId parent;
-  /// The rows of each parent row, except for clouds and points. Under the clouds they are a sample
-  /// of the points; under such a *level*, or under the points, they are each row's neighbours.
+  /// The rows of each parent row, except for clouds, points and voxels. Under the clouds they are a
+  /// sample of the points; under such a *level*, or under the points, they are each row's
+  /// neighbours.
   int size = 0;
+  /// If not 0, the rows are each cloud's occupied voxels of so many cells a side, in Z-order.
+  int voxel = 0;
   bool operator==(const RowSet&) const = default;
 };
 constexpr RowSetId no_rows = -1;
@@ -37,6 +40,11 @@ constexpr int max_searched_channels = 256;
 constexpr int max_feature_neighbours = 128;
 /// An interpolation blends this many rows.
 constexpr int blended_rows = 3;
+
+/// The input that gives each point its cell, under Pointcept's name.
+constexpr const char* cells_input = "grid_coord";
+constexpr int max_head_channels = 64;
+constexpr int max_patch = 1 << 16;
 
 /// Immutable numbers that copies of a program share.
 class Numbers {
@@ -88,6 +96,24 @@ enum class OpKind {
   /// are x, the indices and their two operands. A row that is named again counts once.
   interpolate,
 
+  // A *grid* stands for a level of voxels, and is no numbers either. An input of three whole
+  // numbers, the cell of each point, serves as the grid of the points.
+  voxels,  ///< The grid of the same cells as its operand, or of voxels twice as large.
+  /// Indices, called *taps*, into the first grid for each row of the second. On one level: the cube
+  /// of 27 or 125 around the voxel, with z changing fastest. From a finer level: its 8 parts. From
+  /// a coarser one: the voxel that holds it, alone or at its own place among 8. To or from the
+  /// points: the same cell.
+  adjacent,
+  curve,       ///< One index: the rows of a grid in the order of `curve`, cloud by cloud.
+  window,      ///< The rows of x that the taps name, or zeros, side by side.
+  window_max,  ///< Their maximum, over the taps that name one.
+  /// Over patches of `patch` rows along a curve; a cloud's last patch takes its last `patch` rows
+  /// as keys. The operands are [queries, keys, values], each in `heads` parts, the curve and its
+  /// grid. Scores are `alpha` times the dot product, plus for each axis an entry of `weights`, if
+  /// it has any: [3, 2 * reach + 1, heads], at the query's place less the key's, held within the
+  /// reach.
+  attention,
+
   /// x as `format` holds it, saturating. If `block` is not 0, every so many channels of a row share
   /// a scale in `scale_format`. It simulates formats, so a GPU does not run it.
   rounded,
@@ -109,9 +135,12 @@ struct Operation {
   RowSetId counted = no_rows;
   float alpha = 0;
   float beta = 0;
+  Curve curve = Curve::z;
+  int heads = 0;
+  int patch = 0;
 
-  /// Of a product's operands; `automatic` until the program is planned. A transform has 16 bits or
-  /// more. An 8-bit linear is y[n] = bias[n] + scales[n] * sum of weights[n * K + k] * q(x[k]). Its
+  /// Of a product's operands; `automatic` until the program is planned. Only a linear can have 8
+  /// bits. An 8-bit linear is y[n] = bias[n] + scales[n] * sum of weights[n * K + k] * q(x[k]). Its
   /// weights are numbers of its format, INT8 ones within 127 of 0, and q rounds to `input_format`,
   /// to nearest even and saturating. Whatever scales x comes before it.
   Precision precision = Precision::automatic;
@@ -140,9 +169,13 @@ struct Program {
   const Operation& operator[](ValueId value) const { return operations[value]; }
   int size() const { return static_cast<int>(operations.size()); }
   RowSetId parent(RowSetId rows) const { return row_sets[rows].parent; }
-  /// In so many points and clouds.
+  bool is_voxels(RowSetId rows) const { return row_sets[rows].voxel > 0; }
+  /// Whether their number differs from cloud to cloud.
+  bool is_ragged(RowSetId rows) const { return rows == point_rows || is_voxels(rows); }
+  /// In so many points and clouds. For voxels, the most that there can be.
   std::int64_t count_rows(RowSetId rows, std::int64_t points, std::int64_t clouds) const {
-    if (rows <= point_rows) return rows == point_rows ? points : clouds;
+    if (rows == cloud_rows) return clouds;
+    if (is_ragged(rows)) return points;
     return row_sets[rows].size * count_rows(parent(rows), points, clouds);
   }
 };

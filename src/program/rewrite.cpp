@@ -36,6 +36,8 @@ Program keep_needed(const Program& program, const std::vector<ValueId>& roots) {
   for (const ValueId input : program.inputs) needed[input] = true;
   for (const Output& output : program.outputs) needed[output.value] = true;
   for (ValueId value = program.size() - 1; value >= 0; --value) {
+    // A grid makes its rows, which a constant may be on without naming it.
+    if (program[value].kind == OpKind::voxels) needed[value] = true;
     if (!needed[value]) continue;
     for (const ValueId operand : program[value].operands) needed[operand] = true;
   }

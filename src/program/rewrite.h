@@ -24,7 +24,7 @@ using Rule = std::function<Replacement(Rewriter& builder, const Operation& opera
 /// Applies `rule` once to each operation, and drops what the replacements leave unused.
 Rewritten rewrite(const Program& program, const Rule& rule);
 
-/// Only the inputs, `roots`, and what they need.
+/// Only the inputs, the grids, `roots`, and what they need.
 Program keep_needed(const Program& program, const std::vector<ValueId>& roots);
 
 class Rewriter : public Builder {

@@ -16,20 +16,32 @@ Operation rounding(const Builder& builder, const Operation& product, ValueId x,
   return rounded;
 }
 
+// A window only moves numbers, so they are rounded before it, once each.
+ValueId append_rounding(Builder& builder, Operation rounded) {
+  const ValueId x = rounded.operands[0];
+  if (taps_of(builder.program(), x) == 1) return builder.append(std::move(rounded));
+  const std::vector<ValueId> operands = builder[x].operands;
+  rounded.operands = {operands[0]};
+  rounded.rows = builder[operands[0]].rows;
+  rounded.channels = builder[operands[0]].channels;
+  return builder.window(builder.append(std::move(rounded)), operands[1]);
+}
+
 ValueId append_8_bit(Builder& builder, Operation linear) {
   Operation input = rounding(builder, linear, linear.operands[0], input_format(linear));
   input.never_negative = linear.never_negative;
   input.input_limit = linear.input_limit;
-  linear.operands[0] = builder.append(std::move(input));
+  linear.operands[0] = append_rounding(builder, std::move(input));
   return builder.append(widened(std::move(linear), Precision::fp32));
 }
 
 ValueId append_wider(Builder& builder, Operation product) {
   const NumberFormat format = format_of(std::exchange(product.precision, Precision::fp32));
   for (ValueId& operand : product.operands) {
+    if (is_search(builder[operand])) continue;
     Operation rounded = rounding(builder, product, operand, format);
     rounded.input_limit = largest(format);
-    operand = builder.append(std::move(rounded));
+    operand = append_rounding(builder, std::move(rounded));
   }
   std::vector<float> weights = product.weights.copy();
   for (float& weight : weights) weight = round_to(format, weight, Saturation::off);

@@ -24,6 +24,10 @@ class Planner {
 
   std::vector<Stage> plan() {
     for (const auto& [key, roots] : group_roots()) add_stage(std::get<1>(key), roots);
+    // Grids need only each other, and they tell how many rows the other stages have.
+    std::ranges::stable_partition(stages_, [&](const Stage& stage) {
+      return program_[stage.stores[0]].kind == OpKind::voxels;
+    });
     return std::move(stages_);
   }
 
@@ -37,14 +41,15 @@ class Planner {
   }
 
   bool stands_alone(ValueId value) const {
-    return is_search(program_[value]) || rules_.stands_alone(value);
+    return is_search(program_[value]) || program_[value].kind == OpKind::attention ||
+           rules_.stands_alone(value);
   }
 
   bool crosses_memory(ValueId user, ValueId operand) const {
     const OpKind kind = program_[operand].kind;
-    return kind == OpKind::input || kind == OpKind::reduce || is_search(program_[user]) ||
-           is_lookup(program_[user]) || program_[operand].rows != stage_rows(user) ||
-           rules_.must_load(user, operand);
+    return kind == OpKind::input || kind == OpKind::reduce || kind == OpKind::attention ||
+           is_search(program_[user]) || is_lookup(program_[user]) ||
+           program_[operand].rows != stage_rows(user) || rules_.must_load(user, operand);
   }
 
   // A root is a value that has to be stored. Each is computed as early as its loads allow.
@@ -53,7 +58,8 @@ class Planner {
     std::set<ValueId> roots;
     for (ValueId value = 0; value < program_.size(); ++value) {
       if (program_[value].kind == OpKind::input) phase[value] = -1;
-      if (program_[value].kind == OpKind::reduce) roots.insert(value);
+      if (program_[value].kind == OpKind::reduce || program_[value].kind == OpKind::voxels)
+        roots.insert(value);
       for (const ValueId operand : program_[value].operands) {
         const bool loaded = crosses_memory(value, operand);
         phase[value] = std::max(phase[value], phase[operand] + (loaded ? 1 : 0));

@@ -13,8 +13,8 @@ struct Stage {
   /// Read from memory. The operands of broadcasts and the matrices of transforms are on the parent
   /// rows, and those of searches and lookups on any; the rest are on `rows`.
   std::vector<ValueId> loads;
-  /// Computed here, in order. A reduce is a step of the stage whose rows it reduces. A search is a
-  /// stage by itself.
+  /// Computed here, in order. A reduce is a step of the stage whose rows it reduces. A search or an
+  /// attention is a stage by itself.
   std::vector<ValueId> steps;
   /// The steps that are written to memory. Every reduce is one.
   std::vector<ValueId> stores;

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/fail.h"
+#include "batch/voxel_keys.h"
 #include "program/analysis.h"
 #include "program/precision.h"
 
@@ -27,16 +28,67 @@ bool takes_operands(OpKind kind, std::size_t count) {
     case OpKind::ball:
     case OpKind::nearest:
     case OpKind::gather:
+    case OpKind::adjacent:
+    case OpKind::window:
+    case OpKind::window_max:
     case OpKind::transform: return count == 2;
+    case OpKind::attention: return count == 3;
     case OpKind::interpolate: return count == 4;
     case OpKind::select: return count > 0;
     default: return count == 1;
   }
 }
 
+// Whether an operand is the numbers, indices or grid that its place calls for.
+bool role_fits(const Program& program, const Operation& operation, std::size_t place) {
+  const Operation& operand = program[operation.operands[place]];
+  const bool is_grid = operand.kind == OpKind::voxels;
+  switch (operation.kind) {
+    case OpKind::voxels:
+    case OpKind::adjacent: {
+      const bool is_cells = operand.kind == OpKind::input && operand.rows == point_rows &&
+                            operand.channels == 3 && operand.name == cells_input;
+      return is_grid || is_cells;
+    }
+    case OpKind::curve: return is_grid;
+    default: break;
+  }
+  if (operation.kind == OpKind::attention && place == 2) return is_grid;
+  if (!is_lookup(operation) || place != 1) return !is_search(operand);
+  if (operation.kind == OpKind::attention) return operand.kind == OpKind::curve;
+  if (operation.kind >= OpKind::window) return operand.kind == OpKind::adjacent;
+  return is_search(operand) && operand.kind < OpKind::voxels;
+}
+
+bool taps_fit(int among, int around, int taps) {
+  if (among == 0 || around == 0) return among + around == 1 && taps == 1;
+  if (among == around) return taps == 27 || taps == 125;
+  return (2 * among == around && taps == 8) || (among == 2 * around && (taps == 8 || taps == 1));
+}
+
+void verify_attention(const Operation& attention) {
+  const int heads = attention.heads;
+  if (heads < 1 || attention.channels % heads != 0 ||
+      attention.channels / heads > max_head_channels) {
+    fail("'{}' cannot have {} heads: they share its {} channels equally, at most {} for each",
+         attention.name, heads, attention.channels, max_head_channels);
+  }
+  if (attention.patch < 1 || attention.patch > max_patch) {
+    fail("'{}' has patches of {}; they hold 1 to {}", attention.name, attention.patch, max_patch);
+  }
+  const std::size_t table = attention.weights.size();
+  require(attention,
+          table == 0 || table % (6 * std::size_t{1} * heads) == 3 * std::size_t{1} * heads,
+          "its table of relative positions has the wrong size");
+  require(attention, std::isfinite(attention.alpha), "its scale is not finite");
+}
+
 bool rows_fit(const Program& program, const Operation& operation) {
   const auto rows_of = [&](int operand) { return program[operation.operands[operand]].rows; };
-  const auto is_level = [&](RowSetId rows) { return program.parent(rows) == cloud_rows; };
+  const auto is_level = [&](RowSetId rows) {
+    return program.parent(rows) == cloud_rows && !program.is_voxels(rows);
+  };
+  const auto side = [&](RowSetId rows) { return program.row_sets[rows].voxel; };
   const auto indices = [&]() -> const Operation& { return program[operation.operands[1]]; };
   const RowSetId parent = program.parent(operation.rows);
   switch (operation.kind) {
@@ -56,6 +108,15 @@ bool rows_fit(const Program& program, const Operation& operation) {
       return rows_of(1) == operation.rows && rows_of(0) == rows_of(2) &&
              indices().kind == OpKind::nearest &&
              std::ranges::equal(indices().operands, std::span(operation.operands).subspan(2));
+    case OpKind::voxels:
+      return side(operation.rows) == std::max(1, 2 * side(rows_of(0))) &&
+             side(operation.rows) <= voxel_keys::most_cells;
+    case OpKind::adjacent:
+      return rows_of(1) == operation.rows &&
+             taps_fit(side(rows_of(0)), side(rows_of(1)), operation.channels);
+    case OpKind::window:
+    case OpKind::window_max:
+      return rows_of(1) == operation.rows && rows_of(0) == program[indices().operands[0]].rows;
     case OpKind::reduce: return program.parent(rows_of(0)) == operation.rows;
     case OpKind::broadcast: return rows_of(0) == parent;
     case OpKind::transform:
@@ -96,6 +157,10 @@ bool channels_fit(const Program& program, const Operation& operation) {
              });
     }
     case OpKind::transform: return width(1) == width(0) * channels;
+    case OpKind::window: return width(0) * width(1) == channels;
+    case OpKind::attention: return width(0) == 3 * channels;
+    case OpKind::curve: return channels == 1;
+    case OpKind::adjacent:
     case OpKind::first_rows: return true;
     case OpKind::farthest:
     case OpKind::ball:
@@ -114,7 +179,7 @@ float square_of_radius(double radius) {
 }
 
 void verify_search(const Operation& search, int channels) {
-  if (search.kind == OpKind::first_rows) return;
+  if (search.kind == OpKind::first_rows || search.kind >= OpKind::voxels) return;
   const bool unbounded = search.kind == OpKind::nearest && std::isinf(search.alpha);
   if (const int most = unbounded ? max_searched_channels : max_coordinates;
       channels < 1 || channels > most) {
@@ -143,11 +208,10 @@ void verify_operation(const Program& program, const Operation& operation, ValueI
     require(operation, operand >= 0 && operand < position, "an operand does not come before it");
   }
   for (std::size_t i = 0; i < operation.operands.size(); ++i) {
-    require(operation,
-            is_search(program[operation.operands[i]]) == (is_lookup(operation) && i == 1),
-            "indices and numbers have changed places");
+    require(operation, role_fits(program, operation, i), "indices and numbers have changed places");
   }
   if (is_search(operation)) verify_search(operation, program[operation.operands[0]].channels);
+  if (operation.kind == OpKind::attention) verify_attention(operation);
   require(operation, rows_fit(program, operation), "its operands are on the wrong row sets");
   require(operation, channels_fit(program, operation),
           "the widths of its operands and weights disagree");
@@ -162,6 +226,13 @@ void verify_operation(const Program& program, const Operation& operation, ValueI
 void verify(const Program& program) {
   for (ValueId value = 0; value < program.size(); ++value) {
     verify_operation(program, program[value], value);
+  }
+  for (RowSetId rows = 0; rows < std::ssize(program.row_sets); ++rows) {
+    const auto grids = std::ranges::count_if(program.operations, [&](const Operation& operation) {
+      return operation.kind == OpKind::voxels && operation.rows == rows;
+    });
+    if (program.is_voxels(rows) && grids != 1)
+      fail("the {} need one grid", program.row_sets[rows].name);
   }
   if (program.inputs.empty() || program[program.inputs[0]].rows != point_rows) {
     fail("the model has no input with a row for each point");

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include <array>
+#include "backend/cpu/attention.h"
+#include "backend/cpu/memory_layout.h"
 #include "backend/cpu/search.h"
 #include "backend/cpu/tile.h"
 #include "backend/host_runner.h"
@@ -19,16 +21,14 @@ struct Compiled {
   std::vector<Schedule> schedules;
 };
 
-std::int64_t most_tasks(const Program& program, ValueId reduce, std::int64_t points,
-                        std::int64_t clouds) {
-  const RowSetId pooled = program[program[reduce].operands[0]].rows;
-  return std::min(program.count_rows(pooled, points, clouds), Tasks::most);
-}
-
 class CpuRunner final : public HostRunner {
  public:
   explicit CpuRunner(const Compiled& compiled)
-      : HostRunner(compiled.staged.program), compiled_(compiled), pool_(compiled.threads) {
+      : HostRunner(compiled.staged.program),
+        compiled_(compiled),
+        pool_(compiled.threads),
+        layout_(compiled.staged, compiled.in_memory),
+        grids_(compiled.staged.program.row_sets.size()) {
     const Program& program = compiled.staged.program;
     workspace_.values.resize(program.size());
     workspace_.poolings.resize(program.size());
@@ -45,18 +45,7 @@ class CpuRunner final : public HostRunner {
   void reserve(std::int64_t points, std::int64_t clouds) override {
     const Program& program = compiled_.staged.program;
     clouds = std::min(clouds, Group::most_clouds(program));
-    for (ValueId value = 0; value < program.size(); ++value) {
-      if (!compiled_.in_memory[value]) continue;
-      const std::int64_t rows = program.count_rows(program[value].rows, points, clouds);
-      std::int64_t size = 0;
-      if (__builtin_mul_overflow(rows, padded(program[value].channels), &size)) {
-        fail("no memory can hold {} points; use a smaller batch", points);
-      }
-      workspace_.values[value].reserve(size);
-      if (program[value].kind == OpKind::reduce) {
-        workspace_.poolings[value].reserve(most_tasks(program, value, points, clouds));
-      }
-    }
+    make_room([&](RowSetId rows) { return program.count_rows(rows, points, clouds); });
   }
 
   std::vector<double> time_stages(const Call& call, int calls) override {
@@ -71,17 +60,78 @@ class CpuRunner final : public HostRunner {
   }
 
  private:
+  void make_room(const auto& count_rows) {
+    const Program& program = compiled_.staged.program;
+    memory_.reserve(layout_.arrange(count_rows));
+    layout_.point_into(memory_.data(), workspace_);
+    for (ValueId value = 0; value < program.size(); ++value) {
+      if (program[value].kind != OpKind::reduce) continue;
+      const RowSetId pooled = program[program[value].operands[0]].rows;
+      workspace_.poolings[value].reserve(std::min(count_rows(pooled), Tasks::most));
+    }
+  }
+
   void compute(const Call& call) override {
+    const Program& program = compiled_.staged.program;
     for (std::int64_t cloud = 0; cloud < call.clouds;) {
-      const Group group(compiled_.staged.program, call, cloud);
-      reserve(group.count(point_rows), group.count(cloud_rows));
-      load_whole_inputs(call, group);
+      Group group(program, call, cloud);
+      bool has_room = false;
       for (std::size_t i = 0; i < compiled_.schedules.size(); ++i) {
+        const Schedule& schedule = compiled_.schedules[i];
+        // The grids come first, and tell how much room the rest need.
+        const bool is_grid =
+            schedule.whole != no_value && program[schedule.whole].kind == OpKind::voxels;
+        if (!is_grid && !std::exchange(has_room, true)) {
+          make_room([&](RowSetId rows) { return group.count(rows); });
+          load_whole_inputs(call, group);
+        }
         const Stopwatch stopwatch;
-        run_stage(compiled_.schedules[i], call, group);
+        is_grid ? make_grid(program[schedule.whole], call, group)
+                : run_stage(schedule, call, group);
         if (!stage_times_.empty()) stage_times_[i].back() += stopwatch.microseconds();
       }
       cloud += group.count(cloud_rows);
+    }
+  }
+
+  void make_grid(const Operation& voxels, const Call& call, Group& group) {
+    const Program& program = compiled_.staged.program;
+    const ValueId source = voxels.operands[0];
+    Grid& grid = grids_[voxels.rows];
+    if (program[source].kind == OpKind::voxels) {
+      grid.coarsen(grids_[program[source].rows]);
+    } else {
+      const float* cells =
+          call.inputs[std::ranges::find(program.inputs, source) - program.inputs.begin()];
+      grid.sort_points(cells + 3 * group.first(point_rows), group,
+                       [&](CellFault fault, std::int64_t cloud, std::int64_t point) {
+                         note_cell(fault, group.first(cloud_rows) + cloud,
+                                   group.first(point_rows) + point);
+                       });
+    }
+    group.set_starts(voxels.rows, grid.starts().data());
+  }
+
+  void run_whole(ValueId value, const Group& group) {
+    const Program& program = compiled_.staged.program;
+    const Operation& operation = program[value];
+    const Matrix y = workspace_.matrix(program, value);
+    const Grid& grid = grids_[operation.rows];
+    const RowSetId source = program[operation.operands[0]].rows;
+    switch (operation.kind) {
+      case OpKind::curve: return grid.list_along(operation.curve, y);
+      case OpKind::adjacent:
+        if (source == point_rows) return grid.list_points(y);
+        if (operation.rows == point_rows) return grids_[source].list_voxels_of_points(y);
+        return grids_[source].list_taps(grid,
+                                        voxel_keys::among(program.row_sets[source].voxel,
+                                                          program.row_sets[operation.rows].voxel),
+                                        y, pool_);
+      case OpKind::attention:
+        return run_attention({operation, workspace_.matrix(program, operation.operands[0]),
+                              workspace_.matrix(program, operation.operands[1]), grid, y},
+                             compiled_.set, pool_);
+      default: return search(value, group);
     }
   }
 
@@ -115,7 +165,7 @@ class CpuRunner final : public HostRunner {
 
   void run_stage(const Schedule& schedule, const Call& call, const Group& group) {
     const Program& program = compiled_.staged.program;
-    if (schedule.search != no_value) return search(schedule.search, group);
+    if (schedule.whole != no_value) return run_whole(schedule.whole, group);
     const Tasks tasks(group.count(schedule.rows), schedule.tile_rows);
     const StageRun run{program, schedule, compiled_.set, call, group, tasks, workspace_, note_};
     // Sharing columns makes threads wait for each other after every product, so it only pays when
@@ -138,7 +188,10 @@ class CpuRunner final : public HostRunner {
 
   const Compiled& compiled_;
   ThreadPool pool_;
+  MemoryLayout layout_;
+  Buffer<float> memory_;
   Workspace workspace_;
+  std::vector<Grid> grids_;  ///< By row set.
   const std::function<void(ValueId, std::int64_t)> note_ =
       [this](ValueId layer, std::int64_t cloud) { note_overflow(layer, cloud); };
   std::vector<Buffer<float>> scratch_;            ///< One for each thread.
@@ -179,17 +232,15 @@ std::unique_ptr<Executable> make_executable(StagedProgram staged, InstructionSet
 
 std::int64_t workspace_bytes(const StagedProgram& staged, std::int64_t points,
                              std::int64_t clouds) {
-  const std::vector<bool> in_memory = values_in_memory(staged);
-  clouds = std::min(clouds, Group::most_clouds(staged.program));
-  std::int64_t floats = 0;
-  for (ValueId value = 0; value < staged.program.size(); ++value) {
-    if (!in_memory[value]) continue;
-    const Operation& operation = staged.program[value];
-    std::int64_t rows = staged.program.count_rows(operation.rows, points, clouds);
+  const Program& program = staged.program;
+  clouds = std::min(clouds, Group::most_clouds(program));
+  const auto count_rows = [&](RowSetId rows) { return program.count_rows(rows, points, clouds); };
+  std::int64_t floats = MemoryLayout(staged, values_in_memory(staged)).arrange(count_rows);
+  for (const Operation& operation : program.operations) {
+    if (operation.kind != OpKind::reduce) continue;
     // Each task has two partial results, in double.
-    if (operation.kind == OpKind::reduce)
-      rows += 4 * most_tasks(staged.program, value, points, clouds);
-    floats += rows * padded(operation.channels);
+    floats += 4 * std::min(count_rows(program[operation.operands[0]].rows), Tasks::most) *
+              padded(operation.channels);
   }
   return floats * std::int64_t{sizeof(float)};
 }

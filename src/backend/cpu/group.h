@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 
+#include <array>
+#include <bit>
 #include "backend/backend.h"
 #include "base/arithmetic.h"
+#include "batch/voxel_keys.h"
 #include "program/program.h"
 
 namespace pointmill::cpu {
@@ -42,22 +45,32 @@ class Group {
     clouds_ = std::upper_bound(ends_ + 1, limit, first_point_ + usual_points) - ends_;
   }
 
+  /// Until this, a level of voxels counts as many rows as there are points.
+  void set_starts(RowSetId voxels, const std::int64_t* starts) {
+    voxel_starts_[std::bit_width(static_cast<unsigned>(program_.row_sets[voxels].voxel))] = starts;
+  }
+
   std::int64_t count(RowSetId rows) const { return start(rows, clouds_); }
   /// Where its rows start in the call's arrays.
   std::int64_t first(RowSetId rows) const {
     return program_.count_rows(rows, first_point_, first_cloud_);
   }
+  bool is_ragged(RowSetId rows) const { return program_.is_ragged(rows); }
   /// The first row of one of its clouds.
   std::int64_t start(RowSetId rows, std::int64_t cloud) const {
+    if (const std::int64_t* starts = starts_of(rows)) return starts[cloud];
     return program_.count_rows(rows, cloud == 0 ? 0 : ends_[cloud - 1] - first_point_, cloud);
   }
   /// The rows that have that parent row.
   Range children(RowSetId rows, std::int64_t parent) const {
-    if (rows == point_rows) return {start(rows, parent), start(rows, parent + 1)};
+    if (program_.is_ragged(rows)) return {start(rows, parent), start(rows, parent + 1)};
     return {parent * program_.row_sets[rows].size, (parent + 1) * program_.row_sets[rows].size};
   }
   std::int64_t parent_of(RowSetId rows, std::int64_t row) const {
-    if (rows != point_rows) return row / program_.row_sets[rows].size;
+    if (const std::int64_t* starts = starts_of(rows)) {
+      return std::upper_bound(starts + 1, starts + clouds_, row) - (starts + 1);
+    }
+    if (!program_.is_ragged(rows)) return row / program_.row_sets[rows].size;
     return std::upper_bound(ends_, ends_ + clouds_, first_point_ + row) - ends_;
   }
   std::int64_t cloud_of(RowSetId rows, std::int64_t row) const {
@@ -65,7 +78,12 @@ class Group {
   }
 
  private:
+  const std::int64_t* starts_of(RowSetId rows) const {
+    return voxel_starts_[std::bit_width(static_cast<unsigned>(program_.row_sets[rows].voxel))];
+  }
+
   const Program& program_;
+  std::array<const std::int64_t*, voxel_keys::most_depth + 2> voxel_starts_{};
   const std::int64_t* ends_;
   std::int64_t first_cloud_;
   std::int64_t first_point_;

@@ -129,6 +129,10 @@ struct RowKernels {
   /// One row of an interpolation. It needs no padding.
   void (*blend)(const Blend& blend, const float* x, std::int64_t stride, std::int64_t channels,
                 float* y);
+  /// Adds row r of `x` to row `targets[r]` of `y`.
+  void (*add_rows)(Matrix x, const int* targets, int rows, Matrix y);
+  /// A softmax down each column, but for the division by its total.
+  void (*weigh_columns)(Matrix x, int rows, float* totals);
 };
 
 /// What the kernels are compiled for. `baseline` is what every CPU of the architecture has.

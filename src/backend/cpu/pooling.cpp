@@ -49,7 +49,8 @@ void Pooling::combine(double* totals, const double* more, Range channels) const 
 void Pooling::finish(const Group& group, RowSetId rows, const Tasks& tasks, Matrix results,
                      ThreadPool& pool) const {
   // Other parents are many and never empty, so only those at the start of a task are looked at.
-  const std::int64_t clouds = rows == point_rows ? group.count(cloud_rows) : tasks.count();
+  const bool is_ragged = group.is_ragged(rows);
+  const std::int64_t clouds = is_ragged ? group.count(cloud_rows) : tasks.count();
   // Many clouds keep the threads busy as they are.
   const std::int64_t width = clouds < pool.threads() ? shared_channels : channels_;
   const std::int64_t pieces = divide_up<std::int64_t>(channels_, width);
@@ -57,14 +58,13 @@ void Pooling::finish(const Group& group, RowSetId rows, const Tasks& tasks, Matr
     const std::int64_t first_channel = index % pieces * width;
     const Range channels{first_channel, std::min<std::int64_t>(first_channel + width, channels_)};
     const std::int64_t own = index / pieces;
-    const std::int64_t parent =
-        rows == point_rows ? own : group.parent_of(rows, tasks.rows_of(own).begin);
+    const std::int64_t parent = is_ragged ? own : group.parent_of(rows, tasks.rows_of(own).begin);
     const Range points = group.children(rows, parent);
     float* result = results.row(parent);
     if (points.size() == 0) return std::fill(result + channels.begin, result + channels.end, 0.F);
     const std::int64_t first = tasks.task_of(points.begin);
     const std::int64_t last = tasks.task_of(points.end - 1);
-    if (first == last || (rows != point_rows && own != last)) return;
+    if (first == last || (!is_ragged && own != last)) return;
     double* totals = partial(first, true);
     for (std::int64_t task = first + 1; task <= last; ++task) {
       combine(totals, partial(task, false), channels);

@@ -133,6 +133,9 @@ void unary(Unary function, float alpha, float beta, Matrix input, Matrix y, int 
           POINTMILL_OF_X(hn::IfThenElse(hn::Eq(x, all(0)), x, hn::CopySign(all(1), x))));
     case Unary::floor: return call.if_finite(POINTMILL_OF_X(hn::Floor(x)));
     case Unary::round: return call.if_finite(POINTMILL_OF_X(hn::Round(x)));
+    case Unary::gelu:
+      return call.if_finite(POINTMILL_OF_X(hn::Mul(
+          x, hn::MulAdd(error_function(hn::Mul(x, all(0.70710678F))), all(0.5F), all(0.5F)))));
     case Unary::sin:
       return call.within(-angle_limit, angle_limit, POINTMILL_OF_X(hn::Sin(floats, x)));
     case Unary::cos:
@@ -253,8 +256,38 @@ void blend(const Blend& blend, const float* x, std::int64_t stride, std::int64_t
   }
 }
 
-constexpr RowKernels row_functions{affine,     unary,   binary, channel_reduce,
-                                   accumulate, measure, blend};
+void add_rows(Matrix x, const int* targets, int rows, Matrix y) {
+  for (int row = 0; row < rows; ++row) {
+    const float* term = x.row(row);
+    float* sum = y.row(targets[row]);
+    for (int c = 0; c < y.channels; c += lanes) {
+      hn::Store(hn::Add(hn::Load(floats, sum + c), hn::Load(floats, term + c)), floats, sum + c);
+    }
+  }
+}
+
+void weigh_columns(Matrix x, int rows, float* totals) {
+  // Below this a weight would be subnormal, which is slow, and adds nothing to a total of 1 or
+  // more.
+  const Vector least = all(-80);
+  for (int c = 0; c < x.channels; c += lanes) {
+    Vector top = all(-infinity);
+    for (int row = 0; row < rows; ++row) top = hn::Max(top, hn::Load(floats, x.row(row) + c));
+    Vector total = all(0);
+    Vector probe = all(0);  // Stays 0 while all are finite.
+    for (int row = 0; row < rows; ++row) {
+      const Vector below = hn::Sub(hn::Load(floats, x.row(row) + c), top);
+      const Vector weight = hn::Exp(floats, hn::Max(below, least));
+      probe = hn::MulAdd(below, all(0), probe);
+      total = hn::Add(total, weight);
+      hn::Store(weight, floats, x.row(row) + c);
+    }
+    hn::Store(hn::Add(total, probe), floats, totals + c);
+  }
+}
+
+constexpr RowKernels row_functions{affine,  unary, binary,   channel_reduce, accumulate,
+                                   measure, blend, add_rows, weigh_columns};
 
 }  // namespace
 }  // namespace pointmill::cpu::HWY_NAMESPACE

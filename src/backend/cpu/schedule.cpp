@@ -97,7 +97,14 @@ Step make_step(const Program& program, ValueId value, const InstructionSet& set)
   const int width = padded(operation.channels);
   step.bias = Buffer<float>(operation.bias.span(), width);
   switch (operation.kind) {
-    case OpKind::linear: step.weights = PackedWeights(program, operation, set); break;
+    case OpKind::linear:
+      if (taps_of(program, operation.operands[0]) > 1) {
+        step.convolution = Convolution(program, operation, set);
+        step.reads = program[operation.operands[0]].operands;
+      } else {
+        step.weights = PackedWeights(program, operation, set);
+      }
+      break;
     case OpKind::affine: step.scale = Buffer<float>(operation.weights.span(), width); break;
     case OpKind::select: step.runs = runs_of(program, operation); break;
     case OpKind::reduce:
@@ -174,7 +181,8 @@ std::vector<bool> values_in_memory(const StagedProgram& staged) {
 
 Schedule make_schedule(const Program& program, const Stage& stage,
                        const std::vector<bool>& in_memory, const InstructionSet& set) {
-  if (is_search(program[stage.stores[0]])) return {.search = stage.stores[0]};
+  const Operation& first = program[stage.stores[0]];
+  if (is_search(first) || first.kind == OpKind::attention) return {.whole = stage.stores[0]};
   Schedule schedule{.rows = stage.rows};
   for (const ValueId value : stage.loads) {
     if (!in_memory[value]) schedule.steps.push_back(make_step(program, value, set));
@@ -183,7 +191,8 @@ Schedule make_schedule(const Program& program, const Stage& stage,
   for (const ValueId value : stage.steps) {
     if (fused[value]) continue;
     Step& step = schedule.steps.emplace_back(make_step(program, value, set));
-    if (is_product(program[value])) fuse_epilogue(program, stage, step, fused);
+    if (is_product(program[value]) && step.convolution.empty())
+      fuse_epilogue(program, stage, step, fused);
     if (program[value].kind == OpKind::reduce) {
       step.pools = std::ranges::any_of(schedule.steps, [&](const Step& earlier) {
         return earlier.pools && earlier.result == step.reads[0];
@@ -199,8 +208,9 @@ Schedule make_schedule(const Program& program, const Stage& stage,
   place_tiles(program, stage, in_memory, schedule);
   for (const Step& step : schedule.steps) {
     schedule.scratch_size =
-        std::max(schedule.scratch_size,
-                 schedule.operand_place + step.weights.scratch_size(schedule.tile_rows));
+        std::max(schedule.scratch_size, schedule.operand_place +
+                                            step.weights.scratch_size(schedule.tile_rows) +
+                                            step.convolution.scratch_size(schedule.tile_rows));
   }
   return schedule;
 }

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "backend/cpu/products.h"
+#include "backend/cpu/convolution.h"
 #include "program/stages.h"
 
 namespace pointmill::cpu {
@@ -24,6 +24,7 @@ struct Step {
   std::vector<ValueId> reads;    ///< The operation's operands.
   std::vector<int> outputs;      ///< The program's outputs that the result is.
   PackedWeights weights;         ///< linear
+  Convolution convolution;       ///< In their place. It reads what its window would.
   Buffer<float> scale;           ///< affine
   Buffer<float> bias;            ///< affine, constant and products
   std::vector<ChannelRun> runs;  ///< select
@@ -38,7 +39,7 @@ struct Schedule {
   static constexpr std::int64_t in_memory = -1;
 
   RowSetId rows = point_rows;
-  ValueId search = no_value;  ///< If the stage is one, it has no tiles.
+  ValueId whole = no_value;  ///< A search or an attention, which has no tiles.
   int tile_rows = 0;
   std::vector<Step> steps;
   /// For each value, where its tile starts in a thread's scratch space, or `in_memory`.

@@ -104,6 +104,12 @@ class Tile {
       case OpKind::rounded: return round(rounder_of(operation), x, y);
       case OpKind::gather: return gather(whole(step.reads[0]), whole(step.reads[1]), y);
       case OpKind::interpolate: return interpolate(step.reads, y);
+      case OpKind::window: return window(whole(step.reads[0]), matrix(step.reads[1]), y);
+      case OpKind::window_max: return window_max(whole(step.reads[0]), matrix(step.reads[1]), y);
+      case OpKind::voxels:
+      case OpKind::adjacent:
+      case OpKind::curve:
+      case OpKind::attention:
       case OpKind::farthest:
       case OpKind::first_rows:
       case OpKind::ball:
@@ -128,19 +134,32 @@ class Tile {
             .y = y};
   }
 
-  void linear(const Step& step, const Product& product) const {
-    if (!step.weights.multiply(product, scratch_ + run_.schedule.operand_place, pool_)) {
-      find_overflows(step.operation, product.x);
+  void linear(const Step& step, Product product) const {
+    float* scratch = scratch_ + run_.schedule.operand_place;
+    const Operation& layer = run_.program[step.operation];
+    const auto is_past_limit = [&](Matrix x, std::int64_t row) {
+      return row >= 0 && std::any_of(x.row(row), x.row(row) + x.channels, [&](double value) {
+               return overflows(layer, {&value, 1});
+             });
+    };
+    if (step.convolution.empty()) {
+      if (step.weights.multiply(product, scratch, pool_)) return;
+      return note_overflows(step.operation, [&](int row) { return is_past_limit(product.x, row); });
     }
+    product.x = whole(step.reads[0]);
+    const Matrix taps = matrix(step.reads[1]);
+    if (step.convolution.multiply(product, taps, scratch, pool_)) return;
+    note_overflows(step.operation, [&](int row) {
+      return std::any_of(taps.indices(row), taps.indices(row) + taps.channels,
+                         [&](std::int32_t source) { return is_past_limit(product.x, source); });
+    });
   }
 
-  void find_overflows(ValueId layer, Matrix x) const {
-    const Operation& operation = run_.program[layer];
-    const auto too_large = [&](double value) { return overflows(operation, {&value, 1}); };
+  void note_overflows(ValueId layer, const std::function<bool(int row)>& has_overflowed) const {
     std::int64_t noted = -1;
     for (int row = 0; row < rows_; ++row) {
       const std::int64_t cloud = run_.group.cloud_of(run_.schedule.rows, first_ + row);
-      if (cloud == noted || std::none_of(x.row(row), x.row(row) + x.channels, too_large)) continue;
+      if (cloud == noted || !has_overflowed(row)) continue;
       run_.note_overflow(layer, run_.group.first(cloud_rows) + cloud);
       noted = cloud;
     }
@@ -195,6 +214,28 @@ class Tile {
         float* target = y.row(segment.first_row + row);
         own[row] < 0 ? std::fill_n(target, y.stride, 0.F)
                      : std::copy_n(x.row(own[row]), y.stride, target);
+      }
+    }
+  }
+
+  void window(Matrix x, Matrix taps, Matrix y) const {
+    for (int row = 0; row < rows_; ++row) {
+      float* target = y.row(row);
+      for (const std::int32_t source : std::span(taps.indices(row), taps.channels)) {
+        target = source < 0 ? std::fill_n(target, x.channels, 0.F)
+                            : std::copy_n(x.row(source), x.channels, target);
+      }
+    }
+  }
+
+  void window_max(Matrix x, Matrix taps, Matrix y) const {
+    for (int row = 0; row < rows_; ++row) {
+      const Matrix own = y.from_row(row);
+      std::fill_n(own.data, y.stride, 0.F);
+      for (int found = 0; const std::int32_t source : std::span(taps.indices(row), taps.channels)) {
+        if (source < 0) continue;
+        const Matrix next = x.from_row(source);
+        run_.set.rows->binary(Binary::maximum, found++ == 0 ? next : own, next, own, 1);
       }
     }
   }

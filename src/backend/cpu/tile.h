@@ -10,11 +10,11 @@ namespace pointmill::cpu {
 
 /// What stages leave for later ones. Both are indexed by value.
 struct Workspace {
-  std::vector<Buffer<float>> values;
+  std::vector<float*> values;
   std::vector<Pooling> poolings;
 
   Matrix matrix(const Program& program, ValueId value) const {
-    return {values[value].data(), padded(program[value].channels), program[value].channels};
+    return {values[value], padded(program[value].channels), program[value].channels};
   }
 };
 

@@ -7,6 +7,7 @@
 #include "backend/cuda/runner.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/tuner.h"
+#include "program/analysis.h"
 #include "program/precision.h"
 
 namespace pointmill::cuda {
@@ -51,7 +52,8 @@ GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const Cache
       });
   synchronize(stream.get());
   for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
-  if (tuned) {
+  // The launches on voxels follow from how many there are.
+  if (tuned && !find_cells(code.staged.program)) {
     tune(*this, cubins, carried);
   } else {
     guess_shapes(*this);

@@ -43,10 +43,23 @@ void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
                       kernel.threads + groups * group_threads, shared_bytes);
 }
 
+// Single groups reach twice as many multiprocessors, while there are any to reach.
+void shape_voxel_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
+                       const LoadedKernel& loaded, std::int64_t tiles) {
+  const int groups = tiles * kernel.column_blocks <= gpu.multiprocessors ? 1 : max_groups;
+  const int room = gpu.multiprocessors * std::max(loaded.resident_blocks, 1);
+  shape.launch.groups = groups;
+  shape.config = grid(
+      std::min<std::int64_t>(divide_up<std::int64_t>(tiles, groups), room / kernel.column_blocks),
+      kernel.column_blocks, kernel.threads + groups * group_threads, kernel.shared_bytes);
+}
+
 }  // namespace
 
 LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
-                         std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes) {
+                         std::span<const std::int64_t> rows, std::size_t cleared_bytes) {
+  const std::int64_t points = rows[point_rows];
+  const std::int64_t clouds = rows[cloud_rows];
   const Gpu& gpu = executable.gpu;
   const Kernel& kernel = executable.code.kernels[kernel_index];
   const LoadedKernel& loaded = executable.loaded[kernel_index];
@@ -62,8 +75,32 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
     }
     case KernelKind::point_tiles:
     case KernelKind::cloud_tiles:
-      shape_tiles(shape, gpu, kernel, loaded, max_tiles(program, kernel.rows, points, clouds));
+      if (program.is_voxels(kernel.rows)) {
+        shape_voxel_tiles(shape, gpu, kernel, loaded,
+                          max_tiles(program, kernel.rows, rows[kernel.rows], clouds));
+      } else {
+        shape_tiles(shape, gpu, kernel, loaded, max_tiles(program, kernel.rows, points, clouds));
+      }
       break;
+    case KernelKind::team: {
+      // Each block adds to the cost of a barrier.
+      const std::int64_t wanted = divide_up<std::int64_t>(rows[kernel.rows], 2 * grid_threads);
+      shape.config =
+          grid(std::min<std::int64_t>(wanted, std::min(gpu.multiprocessors, most_grid_blocks)), 1,
+               kernel.threads);
+      break;
+    }
+    case KernelKind::taps:
+    case KernelKind::attention: {
+      // They loop, so a bound on the rows that is far too high costs little.
+      const std::int64_t wanted =
+          kernel.kind == KernelKind::taps
+              ? divide_up<std::int64_t>(rows[kernel.rows], taps_threads)
+              : count_blocks(kernel, rows[kernel.rows], clouds) * kernel.channel_blocks;
+      shape.config = grid(std::min<std::int64_t>(wanted, std::int64_t{64} * gpu.multiprocessors), 1,
+                          kernel.threads);
+      break;
+    }
     case KernelKind::cloud_linear: {
       shape.launch.polls = loaded.for_few.polls;
       const int down = loaded.resident_blocks * gpu.multiprocessors / kernel.channel_blocks;

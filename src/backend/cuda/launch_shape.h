@@ -14,6 +14,6 @@ struct LaunchShape {
 
 /// How a kernel is launched for a batch of this size. Every shape gives the same bytes.
 LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_index,
-                         std::int64_t points, std::int64_t clouds, std::size_t cleared_bytes);
+                         std::span<const std::int64_t> rows, std::size_t cleared_bytes);
 
 }  // namespace pointmill::cuda

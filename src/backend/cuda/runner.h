@@ -24,8 +24,14 @@ class GpuRunner final : public Runner {
   std::vector<double> time_kernels(const Call& call, std::size_t kernels, int samples, int burst);
 
  private:
+  /// How a call learns the rows of its voxel levels.
+  enum class Counting { assume_most, wait, as_before };
+
   /// Launches the first `kernels` of a call.
-  void launch(const Call& call, Handle stream, std::size_t kernels);
+  void launch(const Call& call, Handle stream, std::size_t kernels, Counting counting);
+  void launch_kernel(const Call& call, Handle stream, std::size_t index);
+  void assume_most_rows(std::int64_t points, std::int64_t clouds);
+  void count_voxels(const Call& call, Handle stream);
   float* address(const Call& call, Binding binding) const;
 
   const GpuExecutable& executable_;
@@ -37,6 +43,8 @@ class GpuRunner final : public Runner {
   std::vector<const float*> uploaded_inputs_;
   std::vector<float*> no_outputs_;
   std::vector<const void*> addresses_;
+  std::size_t grid_kernels_ = 0;    ///< The kernels up to the last that makes a grid.
+  std::vector<std::int64_t> rows_;  ///< Of each row set, or the most that there can be.
 };
 
 }  // namespace pointmill::cuda

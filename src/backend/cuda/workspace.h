@@ -6,6 +6,7 @@
 #include "backend/cuda/device/arguments.h"
 #include "backend/cuda/generate/generate.h"
 #include "backend/cuda/runtime/gpu.h"
+#include "backend/lifetimes.h"
 
 namespace pointmill::cuda {
 
@@ -13,7 +14,7 @@ namespace pointmill::cuda {
 std::int64_t max_tiles(const Program& program, RowSetId rows, std::int64_t points,
                        std::int64_t clouds);
 
-/// One allocation that holds every stored value of a call.
+/// Holds every stored value of a call.
 class Workspace {
  public:
   Workspace(const Gpu& gpu, const Generated& code);
@@ -21,8 +22,13 @@ class Workspace {
   /// Gives each value its place for a batch of this size, and grows if it has to.
   void arrange(std::int64_t points, std::int64_t clouds);
 
+  /// The same for what lives on voxels, whose values take each other's places. `rows` is by row
+  /// set. It comes after `arrange`, and leaves the grids as they are.
+  void arrange_voxels(std::span<const std::int64_t> rows);
+
   float* operator[](Binding binding) const;
-  CloudStart* starts() const { return reinterpret_cast<CloudStart*>(memory_.data() + starts_); }
+  /// Of the points, or of a level of voxels.
+  CloudStart* starts(RowSetId rows = point_rows) const;
   /// The flags are the start of what a call clears first: one for each cloud whose input is not
   /// finite, then one for each that overflows. The max pools follow them.
   unsigned* non_finite() const { return reinterpret_cast<unsigned*>(memory_.data()); }
@@ -30,7 +36,11 @@ class Workspace {
   std::size_t cleared_bytes() const { return cleared_bytes_; }
 
  private:
-  std::size_t& offset(Binding binding) { return offsets_[binding.value * 3 + binding.form]; }
+  static std::size_t index_of(Binding binding) {
+    return binding.value * Binding::forms + binding.form;
+  }
+  std::size_t& offset(Binding binding) { return offsets_[index_of(binding)]; }
+  bool lives_on_voxels(Binding binding) const;
 
   const Program& program_;
   std::vector<Binding> max_pools_;
@@ -40,6 +50,12 @@ class Workspace {
   std::size_t cleared_bytes_ = 0;
   std::size_t starts_ = 0;
   DeviceMemory memory_;
+
+  std::vector<ValueId> grids_;  ///< By row set.
+  std::vector<Binding> on_voxels_;
+  std::vector<Lifetime> lifetimes_;  ///< Of those, in kernels.
+  std::vector<const Lifetime*> scratch_;
+  DeviceMemory voxel_memory_;
 };
 
 }  // namespace pointmill::cuda

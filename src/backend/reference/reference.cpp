@@ -5,6 +5,7 @@
 
 #include "backend/host_runner.h"
 #include "backend/reference/search.h"
+#include "backend/reference/voxels.h"
 #include "pointmill/interrupt.h"
 #include "program/analysis.h"
 #include "program/evaluate.h"
@@ -24,6 +25,8 @@ class Cloud {
       const float* first = call_.inputs[i] + first_row(input.rows) * input.channels;
       values_[program_.inputs[i]].assign(first, first + row_count(input.rows) * input.channels);
     }
+    if (const auto cells = find_cells(program_)) bad_cell = find_bad_cell(values_[*cells]);
+    if (bad_cell) return;
     for (ValueId value = 0; value < program_.size(); ++value) {
       InterruptScope::check();
       compute(value);
@@ -38,15 +41,17 @@ class Cloud {
 
   /// The first 8-bit linear whose input was past its limit.
   std::optional<ValueId> overflow;
+  std::optional<BadCell> bad_cell;
 
- private:
   std::int64_t first_point() const { return cloud_ == 0 ? 0 : call_.offset[cloud_ - 1]; }
 
+ private:
   std::int64_t first_row(RowSetId rows) const {
     return program_.count_rows(rows, first_point(), cloud_);
   }
 
   std::int64_t row_count(RowSetId rows) const {
+    if (program_.is_voxels(rows)) return voxel_counts_.at(rows);
     return program_.count_rows(rows, call_.offset[cloud_] - first_point(), 1);
   }
 
@@ -84,6 +89,9 @@ class Cloud {
       result = {static_cast<double>(row_count(operation.counted))};
     } else if (operation.kind == OpKind::reduce) {
       result = pool(operation);
+    } else if (operation.kind >= OpKind::voxels && operation.kind <= OpKind::attention) {
+      result = compute_on_voxels(program_, operation, values_);
+      if (operation.kind == OpKind::voxels) voxel_counts_[operation.rows] = std::ssize(result) / 3;
     } else if (is_search(operation)) {
       result = search(operation, values_[sources[0]], values_[sources.back()],
                       program_[sources[0]].channels);
@@ -113,6 +121,7 @@ class Cloud {
   const Call& call_;
   std::int64_t cloud_;
   std::vector<std::vector<double>> values_;
+  std::map<RowSetId, std::int64_t> voxel_counts_;
 };
 
 class ReferenceRunner final : public HostRunner {
@@ -126,6 +135,8 @@ class ReferenceRunner final : public HostRunner {
       Cloud cloud(network_, call, index);
       cloud.run();
       if (cloud.overflow) note_overflow(*cloud.overflow, index);
+      if (const auto& bad = cloud.bad_cell)
+        note_cell(bad->fault, index, cloud.first_point() + bad->row);
     }
   }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include <cmath>
 #include "base/fail.h"
 #include "cast/export/ports.h"
 #include "cast/export/prepare.h"
@@ -181,6 +182,12 @@ class Translator {
       case Unary::clip:
         return emit_.node(
             type, {x, emit_.scalar(type_, operation.alpha), emit_.scalar(type_, operation.beta)});
+      case Unary::gelu: {
+        const std::string half = emit_.scalar(type_, 0.5F);
+        const std::string step =
+            emit_.node("Erf", {emit_.node("Mul", {x, emit_.scalar(type_, std::sqrt(0.5F))})});
+        return emit_.node("Mul", {x, emit_.node("Add", {emit_.node("Mul", {step, half}), half})});
+      }
       case Unary::leaky_relu:
       case Unary::elu: return emit_.node(type, {x}, {real_attribute("alpha", operation.alpha)});
       default: return emit_.node(type, {x});

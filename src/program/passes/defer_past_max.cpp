@@ -37,7 +37,7 @@ Replacement defer(Rewriter& builder, const Operation& pool) {
     operation.operands = {value};
     value = builder.append(std::move(operation));
   }
-  if (builder[pooled].rows != point_rows) return value;
+  if (!builder.program().is_ragged(builder[pooled].rows)) return value;
   // An empty cloud pools to 0, not to relu(bias).
   return builder.binary(Binary::keep, value, builder.count(builder[pooled].rows));
 }

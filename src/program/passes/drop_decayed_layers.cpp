@@ -26,7 +26,9 @@ Rewritten drop_decayed_layers(const Program& program) {
   });
   const float bound = amplifies ? 0 : decayed;
   return rewrite(program, [&](Rewriter& builder, const Operation& layer) -> Replacement {
-    if (layer.weights.empty() || !all_within(layer.weights, bound)) return {};
+    if (layer.weights.empty() || layer.kind == OpKind::attention ||
+        !all_within(layer.weights, bound))
+      return {};
     return builder.constant(
         layer.rows, layer.bias.empty() ? Numbers(std::vector<float>(layer.channels)) : layer.bias);
   });

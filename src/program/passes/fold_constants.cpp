@@ -92,6 +92,8 @@ Rewritten fold_constants(const Program& program) {
     const auto is_constant = [&](ValueId value) { return builder[value].kind == OpKind::constant; };
     const std::vector<ValueId>& operands = operation.operands;
     if (is_search(operation) || std::ranges::none_of(operands, is_constant)) return {};
+    // That is how voxels are counted.
+    if (operation.kind == OpKind::reduce && program.is_voxels(builder[operands[0]].rows)) return {};
     if (std::ranges::all_of(operands, is_constant)) return fold_whole(builder, operation);
     if (operation.kind == OpKind::transform && is_constant(operands[1])) {
       return fold_matrix(builder, operation);

@@ -11,7 +11,8 @@ namespace {
 constexpr int most_left_in_place = 16;
 
 bool pays_to_hoist(const Program& program, const Operation& lookup) {
-  return is_lookup(lookup) && lookup.channels > most_left_in_place &&
+  return (lookup.kind == OpKind::gather || lookup.kind == OpKind::interpolate) &&
+         lookup.channels > most_left_in_place &&
          nominal_rows(program, program[lookup.operands[0]].rows) <
              nominal_rows(program, lookup.rows);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/thread_pool.h"
 #include "program/passes/passes.h"
 
 namespace pointmill {
@@ -16,14 +17,16 @@ ValueId merge(Rewriter& builder, const Operation& first, const Operation& second
   std::vector<double> weights(second.channels * inputs);
   std::vector<double> bias(second.bias.begin(), second.bias.end());
   bias.resize(second.channels);
-  for (std::size_t n = 0; n < bias.size(); ++n) {
+  // A thread pays for itself from here on, as with a convolution of many channels.
+  const bool is_large = weights.size() * middle > std::size_t{1} << 24;
+  ThreadPool(is_large ? 0 : 1).for_each(second.channels, [&](std::size_t n, int /*thread*/) {
     for (std::size_t m = 0; m < middle; ++m) {
       const double weight = second.weights[n * middle + m];
       const float* row = first.weights.begin() + m * inputs;
       for (std::size_t k = 0; k < inputs; ++k) weights[n * inputs + k] += weight * row[k];
       if (!first.bias.empty()) bias[n] += weight * first.bias[m];
     }
-  }
+  });
   return builder.linear(first.operands[0], to_numbers(weights), to_numbers(bias));
 }
 

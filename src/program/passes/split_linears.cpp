@@ -3,6 +3,8 @@
 
 #include <map>
 
+#include <algorithm>
+#include <ranges>
 #include "program/passes/passes.h"
 
 namespace pointmill {
@@ -53,10 +55,39 @@ Replacement split(Rewriter& builder, const Operation& linear) {
   return sum;
 }
 
+// A convolution over whole values side by side becomes a sum of one over each.
+Replacement split_convolution(Rewriter& builder, const Operation& linear) {
+  const Operation joined = builder[input_of(builder.program(), linear)];
+  const ValueId taps = builder[linear.operands[0]].operands[1];
+  int channels = 0;
+  for (const ValueId part : joined.operands) channels += builder[part].channels;
+  if (joined.kind != OpKind::select ||
+      !std::ranges::equal(joined.picks, std::views::iota(0, channels))) {
+    return {};
+  }
+  Replacement sum;
+  for (int first = 0; const ValueId part : joined.operands) {
+    const int width = builder[part].channels;
+    std::vector<float> weights;
+    for (std::size_t at = first; at < linear.weights.size(); at += channels) {
+      weights.insert(weights.end(), linear.weights.begin() + at,
+                     linear.weights.begin() + at + width);
+    }
+    const ValueId term = builder.linear(builder.window(part, taps), std::move(weights),
+                                        sum ? Numbers() : linear.bias);
+    sum = sum ? builder.binary(Binary::add, *sum, term) : term;
+    first += width;
+  }
+  return sum;
+}
+
 }  // namespace
 
 Rewritten split_linears(const Program& program) {
   return rewrite(program, [](Rewriter& builder, const Operation& operation) -> Replacement {
+    if (operation.kind == OpKind::linear && taps_of(builder.program(), operation.operands[0]) > 1) {
+      return split_convolution(builder, operation);
+    }
     // For clouds, a second linear costs more than a concat does.
     const bool applies = operation.kind == OpKind::linear && operation.rows != cloud_rows &&
                          builder[operation.operands[0]].kind == OpKind::select;

@@ -34,6 +34,13 @@ constexpr int feature_tile_rows = 64;
 constexpr int feature_warps = 4;
 constexpr int most_candidates = 128;
 
+// Voxels.
+constexpr int grid_threads = plan_threads;  // In a block that makes a grid or a curve.
+constexpr int most_grid_blocks = 256;
+constexpr int radix_digits = 256;
+constexpr int taps_threads = 128;
+constexpr int tap_rows = 32;  // So many rows have their indices together, tap after tap.
+
 // A block of weights is a product's B operand. These give the place in it, counted in numbers, of
 // the weight from input k to output n, for a block that is `width` outputs wide.
 #ifdef __CUDACC__
@@ -80,6 +87,24 @@ POINTMILL_LAYOUT feature_queries(int channels, int count) {
   return channels <= 128 && count <= 32 ? 32 : 16;
 }
 
+/// The queries of a block of attention.
+POINTMILL_LAYOUT attention_queries(int head_channels, int bytes) {
+  return bytes == 2 && head_channels > 32 ? tile_rows : 2 * tile_rows;
+}
+
+/// Where the parts of a grid are, in bytes. It has room for a voxel for each point, and begins with
+/// its clouds' starts.
+struct GridLayout {
+  long long points;
+  long long clouds;
+  long long depths = (clouds + 1) * 8;  ///< Of each cloud's curves, and then the largest.
+  long long shares = depths + (clouds + 1) * 8;
+  long long keys = shares + 4LL * most_grid_blocks * radix_digits;
+  long long sources = keys + points * 8;  ///< On the finest level, each voxel's point.
+  long long table = sources + (points + 1) / 2 * 8;
+  long long size = table + (2 * points + 1) * 24;
+};
+
 /// Zero means no fault, so minima are kept as the maxima of inverted numbers.
 struct Status {
   unsigned long long inverted_overflow;  ///< ~(layer << 32 | cloud), counting products.
@@ -89,6 +114,8 @@ struct Status {
   long long bad_value;
   long long bad_previous;
   long long bad_points;
+  unsigned long long inverted_bad_cell;  ///< ~(CellFault << 32 | point)
+  unsigned barrier;                      ///< For all the blocks of a kernel.
 };
 
 struct alignas(8) CloudStart {
@@ -104,6 +131,7 @@ struct Batch {
   unsigned* overflowed;  ///< and another.
   Status* status;
   const CloudStart* query_starts;  ///< Of a search's queries. In a network, they are `starts`.
+  int first_layer;  ///< What the kernel counts its layers from, so that like stages share one.
 };
 
 /// Every kernel takes a Launch, a Batch, and the addresses of its buffers.

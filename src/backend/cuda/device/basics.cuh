@@ -24,6 +24,15 @@ POINTMILL_DEVICE int warp_in_group() { return threadIdx.x % group_threads / warp
 // The shuffle tells the compiler that a warp agrees on it, which wgmma needs to stay pipelined.
 POINTMILL_DEVICE int group() { return __shfl_sync(all_lanes, threadIdx.x / group_threads, 0); }
 
+/// Of this lane's number and those of the lanes before it.
+POINTMILL_DEVICE int sum_lanes_so_far(int number) {
+  for (int distance = 1; distance < warp_threads; distance *= 2) {
+    const int before = __shfl_up_sync(all_lanes, number, distance);
+    if (lane() >= distance) number += before;
+  }
+  return number;
+}
+
 POINTMILL_DEVICE float infinity() { return __int_as_float(0x7f800000); }
 POINTMILL_DEVICE float not_a_number() { return __int_as_float(0x7fffffff); }
 
@@ -76,6 +85,21 @@ POINTMILL_DEVICE void wait_and_start_next() {
 template <int Size>
 POINTMILL_DEVICE int count_rows(const Batch& batch) {
   return Size == 0 ? batch.points : batch.clouds * Size;
+}
+
+/// The last cloud for which `has_started` holds. It holds for the first.
+template <typename HasStarted>
+POINTMILL_DEVICE int last_cloud(const Batch& batch, HasStarted has_started) {
+  int cloud = 0;
+#pragma unroll 1
+  for (int step = 1 << (31 - __clz(batch.clouds)); step > 0; step /= 2) {
+    if (cloud + step < batch.clouds && has_started(cloud + step)) cloud += step;
+  }
+  return cloud;
+}
+
+POINTMILL_DEVICE int cloud_of_row(const Batch& batch, int row) {
+  return last_cloud(batch, [&](int cloud) { return batch.starts[cloud].row <= row; });
 }
 
 /// The values that a kernel loads and stores.

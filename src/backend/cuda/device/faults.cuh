@@ -26,18 +26,12 @@ POINTMILL_DEVICE void check_input(const Tile<Channels>& x, const Rows& at, const
 /// A cloud whose input is not finite has its own report, and overflows as a matter of course.
 POINTMILL_DEVICE void report_overflow(const Batch& batch, int layer, int cloud) {
   wait_for_earlier_kernels();
-  if (cloud < 0) {
-    const int row = ~cloud;
-    cloud = 0;
-#pragma unroll 1
-    for (int step = 1 << 27; step > 0; step /= 2) {
-      if (cloud + step < batch.clouds && batch.starts[cloud + step].row <= row) cloud += step;
-    }
-  }
+  if (cloud < 0) cloud = cloud_of_row(batch, ~cloud);
   if (*static_cast<volatile unsigned*>(batch.non_finite + cloud) != 0) return;
   batch.overflowed[cloud] = 1;
   atomicMax(&batch.status->inverted_overflow,
-            ~(static_cast<unsigned long long>(layer) << 32 | static_cast<unsigned>(cloud)));
+            ~(static_cast<unsigned long long>(batch.first_layer + layer) << 32 |
+              static_cast<unsigned>(cloud)));
 }
 
 /// Notes the first layer of a tile that overflowed. It does not branch until it reports.

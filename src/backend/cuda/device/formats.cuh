@@ -104,6 +104,15 @@ POINTMILL_DEVICE uint4 load_matrices(unsigned row) {
   return b;
 }
 
+POINTMILL_DEVICE uint4 load_transposed_matrices(unsigned row) {
+  uint4 b;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(b.x), "=r"(b.y), "=r"(b.z), "=r"(b.w)
+               : "r"(row)
+               : "memory");
+  return b;
+}
+
 /// Four matrices of 8 rows by 16 bytes, to 512 bytes of shared memory.
 POINTMILL_DEVICE void store_matrices(char* matrices, uint4 b) {
 #if POINTMILL_HOPPER

@@ -110,15 +110,19 @@ POINTMILL_DEVICE void multiply(Sums<Format, N>& sums, Operand<Format, K>& x, con
   multiply<First, Depth, How>(sums, x, block, [] {});
 }
 
-/// The same with the ring's next chunk.
+/// Gives up the weights of the product before the one that has just been started.
+template <typename Format, typename Ring>
+POINTMILL_DEVICE void release_previous(Ring& ring) {
+#if POINTMILL_HOPPER
+  if constexpr (Format::bytes <= 2) asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
+#endif
+  ring.release_previous();
+}
+
+/// A product with the ring's next chunk.
 template <int First, int Depth, Mode How, typename Format, int K, int N, typename Ring>
 POINTMILL_DEVICE void multiply_streamed(Sums<Format, N>& sums, Operand<Format, K>& x, Ring& ring) {
-  multiply<First, Depth, How>(sums, x, ring.acquire(), [&] {
-#if POINTMILL_HOPPER
-    if constexpr (Format::bytes <= 2) asm volatile("wgmma.wait_group.sync.aligned 1;" ::: "memory");
-#endif
-    ring.release_previous();
-  });
+  multiply<First, Depth, How>(sums, x, ring.acquire(), [&] { release_previous<Format>(ring); });
 }
 
 }  // namespace pointmill::cuda

@@ -30,20 +30,18 @@ POINTMILL_DEVICE bool check_offsets(const Batch& batch, const long long* offset)
   return false;
 }
 
-/// With bad offsets every cloud is taken as empty, so that no later kernel strays out of bounds.
-POINTMILL_DEVICE void number_tiles(const Batch& batch, const long long* offset, bool good) {
+/// Fills `starts` from the row at which each cloud ends. One block calls it.
+template <typename EndOf>
+POINTMILL_DEVICE void number_tiles(const Batch& batch, CloudStart* starts, EndOf end_of) {
   __shared__ int warp_totals[plan_threads / warp_threads];
-  if (threadIdx.x == 0) batch.starts[0] = {0, 0};
+  if (threadIdx.x == 0) starts[0] = {0, 0};
   int earlier = 0;
   for (int first = 0; first < batch.clouds; first += plan_threads) {
     const int cloud = first + threadIdx.x;
-    const bool counts = good && cloud < batch.clouds;
-    const int end = counts ? offset[cloud] : 0;
-    int tiles = divide_up(end - (counts && cloud > 0 ? offset[cloud - 1] : 0), tile_rows);
-    for (int distance = 1; distance < warp_threads; distance *= 2) {
-      const int before = __shfl_up_sync(all_lanes, tiles, distance);
-      if (lane() >= distance) tiles += before;
-    }
+    const bool counts = cloud < batch.clouds;
+    const int end = counts ? end_of(cloud) : 0;
+    int tiles = divide_up(end - (counts && cloud > 0 ? end_of(cloud - 1) : 0), tile_rows);
+    tiles = sum_lanes_so_far(tiles);
     if (lane() == warp_threads - 1) warp_totals[threadIdx.x / warp_threads] = tiles;
     __syncthreads();
     tiles += earlier;
@@ -51,7 +49,7 @@ POINTMILL_DEVICE void number_tiles(const Batch& batch, const long long* offset, 
       if (warp < threadIdx.x / warp_threads) tiles += warp_totals[warp];
       earlier += warp_totals[warp];
     }
-    if (cloud < batch.clouds) batch.starts[cloud + 1] = {end, tiles};
+    if (cloud < batch.clouds) starts[cloud + 1] = {end, tiles};
     __syncthreads();
   }
 }
@@ -62,7 +60,10 @@ POINTMILL_DEVICE void plan_batch(const Launch&, const Batch& batch, const Buffer
   if (blockIdx.x == 0) {
     const auto* offset = reinterpret_cast<const long long*>(buffers[0]);
     if (batch.clouds > 1 || offset[0] != batch.points) {
-      number_tiles(batch, offset, check_offsets(batch, offset));
+      // With bad offsets every cloud is empty, so that no later kernel strays out of bounds.
+      const bool good = check_offsets(batch, offset);
+      number_tiles(batch, batch.starts,
+                   [&](int cloud) { return good ? static_cast<int>(offset[cloud]) : 0; });
     } else if (threadIdx.x < 2) {
       const int row = threadIdx.x * batch.points;
       batch.starts[threadIdx.x] = {row, divide_up(row, tile_rows)};

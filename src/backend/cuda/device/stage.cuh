@@ -4,7 +4,7 @@
 // passes one tile at a time through Stage::tile, which is generated.
 
 #include "cloud_cache.cuh"
-#include "lookup.cuh"
+#include "convolution.cuh"
 #include "pool.cuh"
 #include "pooled_product.cuh"
 
@@ -39,16 +39,19 @@ class CloudTiles {
   }
 };
 
-/// Tiles of up to 64 points of one cloud. A single cloud needs no look-up, which spares a robot's
-/// call two trips to memory in every stage.
-class PointTiles {
+/// Tiles of up to 64 points or voxels of one cloud. A single cloud needs no look-up, which spares a
+/// robot's call two trips to memory in every stage.
+template <bool Voxels>
+class RaggedTiles {
  public:
+  /// Only the device knows how many voxels there are. `batch.starts` are their level's.
+  static POINTMILL_DEVICE bool is_known(const Batch& batch) { return !Voxels && batch.clouds == 1; }
   static POINTMILL_DEVICE int count(const Batch& batch) {
-    return batch.clouds == 1 ? divide_up(batch.points, tile_rows) : batch.starts[batch.clouds].tile;
+    return is_known(batch) ? divide_up(batch.points, tile_rows) : batch.starts[batch.clouds].tile;
   }
 
   /// Finds the last cloud that starts at or before the tile, 32 probes at a time.
-  POINTMILL_DEVICE PointTiles(const Batch& batch, int first_tile) {
+  POINTMILL_DEVICE RaggedTiles(const Batch& batch, int first_tile) {
     for (int span = batch.clouds; span > 1;) {
       span = divide_up(span, warp_threads);
       const int probe = cloud_ + lane() * span;
@@ -60,7 +63,7 @@ class PointTiles {
   POINTMILL_DEVICE Rows advance(const Batch& batch, int tile, bool live) {
     CloudStart start{0, 0};
     CloudStart end{batch.points, 0};
-    if (batch.clouds > 1) {
+    if (!is_known(batch)) {
       while ((end = batch.starts[cloud_ + 1]).tile <= tile) ++cloud_;
       start = batch.starts[cloud_];
     }
@@ -72,6 +75,9 @@ class PointTiles {
  private:
   int cloud_ = 0;
 };
+
+using PointTiles = RaggedTiles<false>;
+using VoxelTiles = RaggedTiles<true>;
 
 /// Tiles of rows of which each parent has `Size`. A warp takes a piece of one parent's rows. A
 /// cloud has `Parents` parents, or 0 if they are its points.
@@ -143,7 +149,7 @@ POINTMILL_DEVICE void run_stage(const Launch& launch, const Batch& batch,
                    shared + Stage::cache_start + own_group * Stage::cache_bytes, -1};
   // With one cloud the tiles are known, and Stage::tile waits only where it has to.
   const auto find_share = [&] {
-    if (batch.clouds > 1) wait_and_start_next();
+    if (batch.clouds > 1 || Stage::on_voxels) wait_and_start_next();
     return Share(Tiles::count(batch), launch.groups);
   };
   if constexpr (Weights<Stage>::has_feeder) {

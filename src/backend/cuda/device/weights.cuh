@@ -74,19 +74,19 @@ class Weights {
     if (threadIdx.x % group_threads != 0) return;
     // What is needed first should not queue behind the rest.
     wait_for_resident();
-    for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot);
-    const int tiles = count_tiles();
-    for (int tile = 0; tile < tiles; ++tile) {
+    for (int slot = 0; slot < Stage::ring_slots; ++slot) fetch(slot, slot % Stage::ring_chunks);
+    const long long chunks = static_cast<long long>(count_tiles()) * Stage::ring_chunks;
+    int chunk = Stage::ring_slots % Stage::ring_chunks;
 #pragma unroll 1
-      for (int chunk = tile == 0 ? Stage::ring_slots : 0; chunk < Stage::ring_chunks; ++chunk) {
-        wait_barrier(control().emptied[slot_], parity_);
-        fetch(slot_, chunk);
-        advance();
-      }
+    for (long long left = chunks - Stage::ring_slots; left > 0; --left) {
+      wait_barrier(control().emptied[slot_], parity_);
+      fetch(slot_, chunk);
+      advance();
+      if (++chunk == Stage::ring_chunks) chunk = 0;
     }
     // A block must not leave while a copy into it is under way.
-    for (int slot = 0; tiles == 0 && slot < Stage::ring_slots; ++slot) {
-      wait_barrier(control().filled[slot], 0);
+    for (int slot = 0; slot < Stage::ring_slots; ++slot) {
+      if (slot >= chunks) wait_barrier(control().filled[slot], 0);
     }
   }
 

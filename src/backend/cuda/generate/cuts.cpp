@@ -46,6 +46,21 @@ std::vector<bool> shared_by_loops(const Program& program, const std::vector<bool
   return shared;
 }
 
+// The linears on voxels that are tiled GEMMs, and the elementwise steps that only they feed.
+std::vector<bool> find_tiled(const Program& program, const std::vector<int>& uses, int held) {
+  std::vector<bool> tiled(program.size());
+  for (ValueId value = 0; value < program.size(); ++value) {
+    const Operation& operation = program[value];
+    if (!program.is_voxels(operation.rows) || operation.channels <= held) continue;
+    const auto is_wide = [&](ValueId operand) { return program[operand].channels > held; };
+    const auto feeds = [&](ValueId operand) { return tiled[operand] && uses[operand] == 1; };
+    tiled[value] = std::ranges::all_of(operation.operands, is_wide) &&
+                   (operation.kind == OpKind::linear ||
+                    (is_elementwise(operation) && std::ranges::any_of(operation.operands, feeds)));
+  }
+  return tiled;
+}
+
 }  // namespace
 
 bool is_cloud_linear(const Operation& operation) {
@@ -63,6 +78,9 @@ std::vector<Stage> cut_stages(const Program& program, int held) {
       program, [](const Operation& op) { return op.kind == OpKind::channel_reduce; },
       [](const Operation&) { return true; });
 
+  const std::vector<int> uses = count_uses(program);
+  const std::vector<bool> tiled = find_tiled(program, uses, held);
+
   StageRules rules{recompute_limit};
   rules.stands_alone = [&](ValueId value) { return is_cloud_linear(program[value]); };
   rules.must_load = [&](ValueId user, ValueId operand) {
@@ -71,6 +89,12 @@ std::vector<Stage> cut_stages(const Program& program, int held) {
     if (operation.kind == OpKind::select) return true;
     if (is_cloud_linear(program[operand])) return true;
     if (is_cloud_linear(operation)) return static_cast<bool>(needs_whole_row[operand]);
+    if (program.is_voxels(program[operand].rows)) {
+      if (taps_of(program, operand) > 1) return false;
+      // A tiled GEMM and its epilogue are a stage of their own, which blocks can share by columns.
+      if (is_product(operation)) return tiled[user] || tiled[operand];
+      return tiled[user] ? !tiled[operand] || uses[operand] > 1 : tiled[operand];
+    }
     // A wide product reads its operand once for every slice: it is a tiled GEMM.
     return shared[operand] || (costly[operand] && is_product(operation) && wide(operation));
   };

@@ -8,6 +8,7 @@
 #include "backend/cuda/generate/cuts.h"
 #include "backend/cuda/generate/search_kernels.h"
 #include "backend/cuda/generate/stage_kernels.h"
+#include "backend/cuda/generate/voxel_kernels.h"
 #include "base/fail.h"
 #include "program/analysis.h"
 #include "program/lower.h"
@@ -75,6 +76,9 @@ std::vector<int> sliceable_widths(const Program& program, const Stage& stage, in
 // The first tiling that fits in the registers, or else the one that comes nearest.
 Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
                           const Architecture& architecture, int held) {
+  if (const int columns = block_columns(program, stage); columns > 0) {
+    return tile_kernel(program, stage, position, architecture, {held, columns});
+  }
   std::optional<Kernel> nearest;
   for (const int also_sliced : sliceable_widths(program, stage, held)) {
     for (const int slice : {128, 64, 32}) {
@@ -144,6 +148,7 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architectur
   const Program& program = staged.program;
   std::vector<Kernel> kernels{plan_batch_kernel()};
   Position position{{}, {program.inputs.begin(), program.inputs.end()}};
+  position.packing = Packing(staged);
   for (const RowSetId rows : {cloud_rows, point_rows}) {
     position.checked = program.inputs;
     std::erase_if(position.checked, [&](ValueId input) { return program[input].rows != rows; });
@@ -160,7 +165,10 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architectur
       kernels.push_back(cloud_linear_kernel(program, stage, position));
       position.handed = position.hands_over ? std::optional(stage.stores[0]) : std::nullopt;
     } else {
-      if (is_search(program[stage.stores[0]])) {
+      const OpKind kind = program[stage.stores[0]].kind;
+      if ((kind >= OpKind::voxels && kind <= OpKind::curve) || kind == OpKind::attention) {
+        kernels.push_back(voxel_kernel(program, stage.stores[0]));
+      } else if (is_search(program[stage.stores[0]])) {
         add_search(program, index, stage.stores[0], kernels);
       } else {
         kernels.push_back(fitted_tile_kernel(program, stage, position, architecture, held));
@@ -195,8 +203,10 @@ Generated generate(const Program& program, const Architecture& architecture) {
   for (const Operation& operation : program.operations) check_runnable(operation, architecture);
   Generated generated{{lower(program)}};
   StagedProgram& staged = generated.staged;
+  pad_taps(staged.program);
   // Holding wider values fuses more, as long as they fit in the registers.
-  for (const int held : {256, 128, 64}) {
+  for (const int held :
+       find_cells(program) ? std::vector{held_on_voxels} : std::vector{256, 128, 64}) {
     staged.stages = cut_stages(staged.program, held);
     generated.kernels = write_kernels(staged, architecture, held);
     const bool fits = std::ranges::all_of(generated.kernels, [&](const Kernel& kernel) {

@@ -9,7 +9,18 @@
 namespace pointmill::cuda {
 
 /// `point_tiles` also work on samples and neighbours. A `search` may also be one that makes a tree.
-enum class KernelKind { plan_batch, point_tiles, cloud_tiles, cloud_linear, finish_sums, search };
+/// The blocks of a `team` wait for each other.
+enum class KernelKind {
+  plan_batch,
+  point_tiles,
+  cloud_tiles,
+  cloud_linear,
+  finish_sums,
+  search,
+  team,
+  taps,
+  attention
+};
 
 /// A value in device memory.
 struct Binding {
@@ -18,7 +29,10 @@ struct Binding {
     itself,
     partial_sums,  ///< The rows of a sum pool before finish_sums.
     tree,          ///< What searches among its rows read.
+    packed,        ///< A product's input, as its operand.
+    scratch,       ///< What sorting along a curve needs.
   } form = itself;
+  static constexpr int forms = 5;
   bool operator==(const Binding&) const = default;
 };
 
@@ -38,7 +52,10 @@ struct Kernel {
   int group_shared_bytes = 0;     ///< and for each of its groups.
   int pooled_chunks = 0;          ///< A pooled product's channels, in chunks of 64.
   std::optional<ValueId> handed;  ///< What a per-cloud linear can poll for. It must start as 0.
-  int live_registers = 0;         ///< The most that its values take at once.
+  int column_blocks = 1;  ///< On voxels, so many blocks each make some channels of the same rows.
+  RowSetId level = point_rows;  ///< Whose starts its Batch has.
+  int first_layer = 0;
+  int live_registers = 0;  ///< The most that its values take at once.
 
   bool works_on_tiles() const {
     return kind == KernelKind::point_tiles || kind == KernelKind::cloud_tiles;

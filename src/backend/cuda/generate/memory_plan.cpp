@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/cuda/generate/packing.h"
+#include "backend/cuda/generate/voxel_stages.h"
 #include "program/analysis.h"
 
 namespace pointmill::cuda {
@@ -100,11 +101,14 @@ void plan_weights(MemoryPlan& plan, const Program& program, const Stage& stage, 
     linears.emplace_back(block_bytes(program, step), step);
     total += linears.back().first;
   }
-  if (total <= free_bytes) return;
-  const bool roomy = free_bytes >= wanted_slots * 2 * min_slot_bytes;
+  // A block that makes only some columns needs only their weights.
+  const int columns = block_columns(program, stage);
+  if (total <= (columns > 0 ? 0 : free_bytes)) return;
+  const bool roomy = free_bytes >= wanted_slots * 2 * min_slot_bytes && columns != 64;
   plan.slot_bytes = roomy ? 2 * min_slot_bytes : min_slot_bytes;
-  plan.ring_slots = std::min(wanted_slots, free_bytes / plan.slot_bytes);
-  std::int64_t left = free_bytes - plan.ring_slots * plan.slot_bytes;
+  plan.ring_slots =
+      std::min(columns == 64 ? max_ring_slots : wanted_slots, free_bytes / plan.slot_bytes);
+  std::int64_t left = columns > 0 ? 0 : free_bytes - plan.ring_slots * plan.slot_bytes;
   std::ranges::sort(linears);
   for (const auto& [bytes, linear] : linears) {
     left -= bytes;

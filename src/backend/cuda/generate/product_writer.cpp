@@ -22,11 +22,16 @@ int layer_number(const Program& program, ValueId product) {
 
 std::string ValueWriter::operand(ValueId product, const Slice& slice) {
   const Operation& operation = program[product];
-  const ValueId value = operation.operands[0];
+  const ValueId value = input_of(program, operation);
   // Each 8-bit layer has a limit of its own.
   const bool in_8_bits = is_8_bit(operation.precision);
   return remember(
       {value, in_8_bits ? std::to_string(product) : format_type(operation), slice}, [&] {
+        const int registers = row_bytes(slice.width, operation.precision) / 8;
+        if (const auto owner = packing.owner(program, stage, product)) {
+          return code.define(registers, "load_packed<{}, {}>({}, at)", format_type(operation),
+                             slice.width, buffer({*owner, Binding::packed}));
+        }
         // The conversion does a ReLU for free.
         const bool absorbs = program[value].kind == OpKind::unary &&
                              program[value].unary == Unary::relu &&
@@ -37,15 +42,15 @@ std::string ValueWriter::operand(ValueId product, const Slice& slice) {
         if (in_8_bits) note_range(product, source, relu);
         if (in_8_bits && !ends_in_a_sum(program[made]))
           source = fmt::format("unfolded({})", source);
-        return code.define(row_bytes(slice.width, operation.precision) / 8,
-                           "to_operand<{}, {}>({})", format_type(operation), relu, source);
+        return code.define(registers, "to_operand<{}, {}>({})", format_type(operation), relu,
+                           source);
       });
 }
 
 void ValueWriter::note_range(ValueId linear, const std::string& input, bool relu) {
   code.line("own.guard.note(exceeds<{}>({}, {}), {});", relu, input,
             constants.vector<float>(linear, 2, {&program[linear].input_limit, 1}),
-            layer_number(program, linear));
+            layer_of(linear));
 }
 
 std::string ValueWriter::product(ValueId value, const Slice& outputs,
@@ -59,22 +64,31 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
     const std::string bias = vector(value, 0, operation.bias, outputs);
     return write_term ? fmt::format("binary<function::add>({}, {})", term, bias) : bias;
   };
-  // The sums come last, so that they do not take registers while the operand is made.
-  if (is_wide(source)) {
-    hoist_narrow_parts(source);
-  } else {
-    operand(value, whole(source));
-  }
   const bool in_8_bits = is_8_bit(operation.precision);
-  const std::string start =
-      in_8_bits ? fmt::format("Sums<{}, {}>()", format_type(operation), outputs.width)
-                : write_start();
-  std::string sums = code.define(padded(outputs.width) / 2, "{}", start);
-  if (memory.cached.contains(value)) require_cached(value);
-  for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
-  if (is_wide(source)) code.line("settle<{}>({});", format_type(operation), sums);
+  std::string sums;
+  const auto write_sums = [&] {
+    const std::string start =
+        in_8_bits ? fmt::format("Sums<{}, {}>()", format_type(operation), outputs.width)
+                  : write_start();
+    return sums = code.define(padded(outputs.width) / 2, "{}", start);
+  };
+  if (streams_input(value)) {
+    multiply_packed(value, packing.owner(program, stage, value).value_or(value), outputs,
+                    write_sums);
+  } else {
+    // The sums come last, so that they do not take registers while the operand is made.
+    if (is_wide(source)) {
+      hoist_narrow_parts(source);
+    } else {
+      operand(value, whole(source));
+    }
+    write_sums();
+    if (memory.cached.contains(value)) require_cached(value);
+    for_slices(source, [&](const Slice& inputs) { multiply(value, sums, inputs, outputs); });
+    if (is_wide(source)) code.line("settle<{}>({});", format_type(operation), sums);
+  }
   if (operand_bytes(operation.precision) == 2) {
-    code.line("own.guard.watch({}, {});", sums, layer_number(program, value));
+    code.line("own.guard.watch({}, {});", sums, layer_of(value));
     // The report's branch also stops the assembler from starting on the next layer's registers
     // early, which it does even where they then do not fit.
     if (memory.pooled_product) code.line("own.guard.report(batch, at.cloud[0]);");
@@ -83,6 +97,47 @@ std::string ValueWriter::product(ValueId value, const Slice& outputs,
   const std::string addend = write_start();
   return code.define(padded(outputs.width) / 2, "scale_sums({}, {}, {})", sums,
                      vector(value, 1, operation.scales, outputs), addend);
+}
+
+bool ValueWriter::streams_input(ValueId product) const {
+  if (!packing.owner(program, stage, product)) return false;
+  const ValueId source = program[product].operands[0];
+  return taps_of(program, source) > 1 || is_wide(source);
+}
+
+void ValueWriter::multiply_packed(ValueId value, ValueId owner, const Slice& outputs,
+                                  const std::function<std::string()>& write_sums) {
+  const Operation& linear = program[value];
+  const ValueId source = linear.operands[0];
+  const int bytes = operand_bytes(linear.precision);
+  // A step's operand has at most 32 registers, or half as many beside the weights of 32 bits.
+  const int most_depth =
+      std::min(bytes == 4 ? 32 : 256 / bytes, block_depth(value, {0, 256}, outputs));
+  const PackedSteps steps = packed_steps(program, linear, most_depth);
+  const int depth = steps.taps * steps.depth;
+  const int ahead = std::min(bytes == 4 ? 1 : 2, steps.count);
+  const int taps = taps_of(program, source);
+  const std::string sums = write_sums();
+  const std::string matrix = buffer({owner, Binding::packed});
+  const std::string fetcher =
+      code.define(std::min(ahead + 1, steps.count) * depth * bytes / 8 + 2 * steps.taps,
+                  "PackedProduct<{}, {}, {}, {}, {}, {}>({}, {}, at)", format_type(linear),
+                  program[input_of(program, linear)].channels, taps, steps.taps, steps.depth, ahead,
+                  matrix, taps > 1 ? buffer({program[source].operands[1]}) : "nullptr");
+  std::string weights = "own.weights";
+  if (memory.streamed.contains(value)) {
+    for (int first = 0; first < steps.count * depth; first += depth) {
+      constants.stream_block(value, {first, std::min(depth, program[source].channels - first)},
+                             outputs);
+    }
+  } else {
+    weights = fmt::format("ResidentBlocks{{{}, {}}}",
+                          constants.resident_block(
+                              value, {}, outputs, is_wide(value) ? tiling_.slice : linear.channels),
+                          depth * padded(outputs.width) * bytes);
+  }
+  code.line("{}.add_to({}, {});", fetcher, sums, weights);
+  if (bytes < 4) ++awaited_products_;
 }
 
 int ValueWriter::block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const {
@@ -154,7 +209,7 @@ std::string ValueWriter::read_matrix(ValueId transform, const Slice& inputs, con
 
 void ValueWriter::write_matrix(ValueId transform, const std::string& matrix, int cache_offset) {
   code.line("own.guard.note(!{}.write(own.cache + {}), {});", matrix, cache_offset,
-            layer_number(program, transform));
+            layer_of(transform));
 }
 
 void ValueWriter::require_cached(ValueId value) {

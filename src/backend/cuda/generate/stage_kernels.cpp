@@ -17,6 +17,7 @@ constexpr int early_load_channels = 32;
 constexpr int light_registers = 84;
 
 std::string tiles_type(const Program& program, RowSetId rows) {
+  if (program.is_voxels(rows)) return "VoxelTiles";
   if (rows <= point_rows) return rows == point_rows ? "PointTiles" : "CloudTiles";
   return fmt::format("PieceTiles<{}, {}>", program.row_sets[rows].size,
                      level_size(program, program.parent(rows)));
@@ -54,24 +55,46 @@ void write_start(ValueWriter& writer, const Position& position) {
   writer.code.line("own.weights.wait_for_resident();");
 }
 
-void write_store(ValueWriter& writer, ValueId value) {
+void write_store(ValueWriter& writer, ValueId value, const Slice& slice) {
   const Operation& operation = writer.program[value];
-  const bool pools = operation.kind == OpKind::reduce;
-  const ValueId source = pools ? operation.operands[0] : value;
-  writer.for_slices(source, [&](const Slice& slice) {
-    std::string tile = writer.tile(source, slice);
-    if (pools) {
-      writer.code.line(
-          "pool_{}<{}>({}, {} + {}, at);", name_of(operation.reduction), operation.channels, tile,
-          writer.buffer({value, operation.reduction == Reduction::sum ? Binding::partial_sums
-                                                                      : Binding::itself}),
-          slice.start());
-      return;
-    }
-    if (is_output(writer.program, value)) tile = fmt::format("spoiled.apply({})", tile);
-    writer.code.line("store<{}, {}>({}, {} + {}, at);", operation.channels, writer.is_paired(value),
-                     tile, writer.buffer({value}), slice.start());
-  });
+  if (operation.kind == OpKind::reduce) {
+    const std::string tile = writer.tile(operation.operands[0], slice);
+    writer.code.line(
+        "pool_{}<{}>({}, {} + {}, at);", name_of(operation.reduction), operation.channels, tile,
+        writer.buffer({value, operation.reduction == Reduction::sum ? Binding::partial_sums
+                                                                    : Binding::itself}),
+        slice.start());
+    return;
+  }
+  for (const ValueId linear : writer.packing.owners_of(value)) {
+    const std::string operand = writer.operand(linear, slice);
+    writer.code.line("store_packed<{}>({}, {}, {}, at);", operation.channels, operand,
+                     writer.buffer({linear, Binding::packed}), slice.start());
+  }
+  if (writer.packing.is_only_packed(value)) return;
+  std::string tile = writer.tile(value, slice);
+  if (is_output(writer.program, value)) tile = fmt::format("spoiled.apply({})", tile);
+  writer.code.line("store<{}, {}>({}, {} + {}, at);", operation.channels, writer.is_paired(value),
+                   tile, writer.buffer({value}), slice.start());
+}
+
+// Returns how many blocks share the channels.
+int write_stores(ValueWriter& writer) {
+  const std::vector<ValueId>& stores = writer.stage.stores;
+  if (const int columns = block_columns(writer.program, writer.stage); columns > 0) {
+    const int channels = writer.program[stores[0]].channels;
+    writer.for_own_columns(channels, [&](const Slice& slice) {
+      for (const ValueId value : stores) write_store(writer, value, slice);
+    });
+    return channels / columns;
+  }
+  for (const ValueId value : stores) {
+    if (value == writer.memory.pooled_product) continue;
+    const Operation& operation = writer.program[value];
+    writer.for_slices(operation.kind == OpKind::reduce ? operation.operands[0] : value,
+                      [&](const Slice& slice) { write_store(writer, value, slice); });
+  }
+  return 1;
 }
 
 // Stages the operand, and returns the members of Stage that finish the product.
@@ -117,11 +140,11 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
   Kernel kernel{stage.rows == cloud_rows ? KernelKind::cloud_tiles : KernelKind::point_tiles};
   kernel.rows = stage.rows;
   const MemoryPlan memory = plan_memory(program, stage, architecture, tiling.held);
-  ValueWriter writer(program, stage, memory, tiling, position.settled);
+  ValueWriter writer(program, stage, memory, tiling, position.settled, position.packing);
   write_start(writer, position);
-  for (const ValueId value : stage.stores) {
-    if (value != memory.pooled_product) write_store(writer, value);
-  }
+  kernel.column_blocks = write_stores(writer);
+  kernel.first_layer = writer.first_layer;
+  if (program.is_voxels(stage.rows)) kernel.level = stage.rows;
   const std::string pooled = memory.pooled_product
                                  ? write_pooled_product(writer, *memory.pooled_product, kernel)
                                  : "  using Pooled = NoPooledProduct;\n";
@@ -144,21 +167,23 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
       "__constant__ const unsigned chunk_starts[] = {{{}}};\n\n"
       "struct Stage {{\n"
       "  using Tiles = {};\n"
-      "  static constexpr bool streams_32_bits = {};\n"
+      "  static constexpr bool streams_32_bits = {}, on_voxels = {};\n"
       "  static constexpr int resident_source = {}, resident_bytes = {};\n"
       "  static constexpr int staging_start = {}, pass_tiles = {};\n"
       "  static constexpr int ring_start = {}, ring_slots = {}, slot_bytes = {}, ring_chunks = "
       "{};\n"
       "  static constexpr int cache_start = {}, cache_bytes = {};\n"
       "{}"
-      "  static POINTMILL_DEVICE unsigned chunk_start(int i) {{ return chunk_starts[i]; }}\n"
+      "  static POINTMILL_DEVICE unsigned chunk_start(int i) {{ return chunk_starts[{}i]; }}\n"
       "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
       fmt::join(image.chunk_starts, ", "), tiles_type(program, stage.rows), memory.streams_32_bits,
-      image.resident_source, image.resident_bytes, staging_start, memory.pass_tiles, ring_start,
-      memory.ring_slots, memory.slot_bytes, image.chunk_starts.size() - 1, kernel.shared_bytes,
-      memory.cache_bytes, pooled, kernel.buffers.size(), writer.code.text());
+      program.is_voxels(stage.rows), image.resident_source, image.resident_bytes, staging_start,
+      memory.pass_tiles, ring_start, memory.ring_slots, memory.slot_bytes,
+      (image.chunk_starts.size() - 1) / kernel.column_blocks, kernel.shared_bytes,
+      memory.cache_bytes, pooled, kernel.column_blocks > 1 ? "blockIdx.y * ring_chunks + " : "",
+      kernel.buffers.size(), writer.code.text());
   kernel.source =
       kernel_source("stage.cuh", definition, max_groups * group_threads + kernel.threads,
                     light ? 2 : 1, kernel.buffers.size(), "run_stage<Stage>");
@@ -228,6 +253,7 @@ Kernel finish_sums_kernel(const Program& program, ValueId pool) {
   kernel.channel_blocks = divide_up(program[pool].channels, warp_threads);
   const int size = program.row_sets[program[program[pool].operands[0]].rows].size;
   kernel.rows = program[pool].rows;
+  if (size == 0) kernel.level = program[program[pool].operands[0]].rows;
   kernel.block_rows = size == 0 ? 0 : sum_lanes;
   const std::string body =
       size == 0 ? fmt::format("finish_sums<{}>", program[pool].channels)

@@ -15,6 +15,7 @@ struct Position {
   /// For per-cloud linears: the value that the one ahead hands over, and whether this one does.
   std::optional<ValueId> handed;
   bool hands_over = false;
+  Packing packing;
 };
 
 /// A kernel's text, which includes `header` and then has `definitions`.

@@ -21,15 +21,22 @@ std::string literal(float value) {
 }  // namespace
 
 ValueWriter::ValueWriter(const Program& staged_program, const Stage& own_stage,
-                         const MemoryPlan& memory_plan, Tiling tiling, std::set<ValueId> settled)
+                         const MemoryPlan& memory_plan, Tiling tiling, std::set<ValueId> settled,
+                         Packing own_packing)
     : program(staged_program),
       stage(own_stage),
       memory(memory_plan),
       constants(program, memory.vectors_resident),
+      packing(std::move(own_packing)),
       tiling_(tiling),
       settled_(std::move(settled)),
-      // A kernel without tiles waits before it asks for any value.
-      waited_(tiling.held == 1) {}
+      // A kernel without tiles, or on voxels, waits before it asks for any value.
+      waited_(tiling.held == 1 || program.is_voxels(stage.rows)) {
+  const auto first =
+      std::ranges::find_if(stage.steps, [&](ValueId step) { return is_product(program[step]); });
+  if (program.is_voxels(stage.rows) && first != stage.steps.end())
+    first_layer = layer_number(program, *first);
+}
 
 void ValueWriter::wait() {
   if (!std::exchange(waited_, true)) code.line("wait_and_start_next();");
@@ -80,7 +87,9 @@ std::vector<ValueId> ValueWriter::hoist_narrow_parts(ValueId value) {
   for (std::set<ValueId> pending{value}; !pending.empty();) {
     const ValueId next = pending.extract(std::prev(pending.end())).value();
     const Operation& operation = program[next];
-    if (is_loaded(next) || operation.kind == OpKind::select) continue;
+    if (is_loaded(next) || operation.kind == OpKind::select ||
+        operation.kind == OpKind::window_max || streams_input(next))
+      continue;
     if (is_lookup(operation)) {
       looked_up_rows(next);
       continue;
@@ -123,6 +132,14 @@ void ValueWriter::for_slices(ValueId value, const std::function<void(const Slice
   if (end < channels) in_block("", {end, channels - end});
 }
 
+void ValueWriter::for_own_columns(int channels, const std::function<void(const Slice&)>& write) {
+  const int loop = loops_++;
+  code.line("const int c{} = blockIdx.y * {};", loop, tiling_.slice);
+  constants.open_loop();
+  write({0, tiling_.slice, loop});
+  constants.close_loop(loop, channels, tiling_.slice);
+}
+
 std::string ValueWriter::compute(ValueId value, const Slice& slice) {
   if (is_loaded(value)) return load(value, "at.row", slice);
   const Operation& operation = program[value];
@@ -140,6 +157,12 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
     case OpKind::binary: return binary(value, slice);
     case OpKind::select: return select(value, slice);
     case OpKind::channel_reduce: return channel_reduce(value);
+    case OpKind::window_max:
+      return code.define(2 * registers(slice), "window_max<{}, {}, {}, {}>({} + {}, {}, at)",
+                         slice.width, operation.channels, is_paired(operation.operands[0]),
+                         program[operation.operands[1]].channels, buffer({operation.operands[0]}),
+                         slice.start(), buffer({operation.operands[1]}));
+    case OpKind::window:
     case OpKind::gather:
     case OpKind::interpolate: return look_up(value, slice);
     case OpKind::broadcast:
@@ -227,7 +250,7 @@ std::string ValueWriter::looked_up_rows(ValueId lookup) {
   const int size = level_size(program, program[operands[0]].rows);
   return remember({operands[1], "rows", {}}, [&] {
     const std::string indices = buffer({operands[1]});
-    if (program[lookup].kind == OpKind::gather) {
+    if (program[lookup].kind != OpKind::interpolate) {
       return code.define(2, "find_sources<{}>({}, at, batch)", size, indices);
     }
     const std::string positions = buffer({operands[2]});
@@ -241,9 +264,9 @@ std::string ValueWriter::look_up(ValueId value, const Slice& slice) {
   const ValueId source = program[value].operands[0];
   const std::string rows = looked_up_rows(value);
   return code.define(registers(slice), "{}<{}, {}, {}, {}>({} + {}, {})",
-                     program[value].kind == OpKind::gather ? "gather" : "interpolate", slice.width,
-                     program[source].channels, is_paired(source), is_max_pool(program[source]),
-                     buffer({source}), slice.start(), rows);
+                     program[value].kind == OpKind::interpolate ? "interpolate" : "gather",
+                     slice.width, program[source].channels, is_paired(source),
+                     is_max_pool(program[source]), buffer({source}), slice.start(), rows);
 }
 
 std::string ValueWriter::channel_reduce(ValueId value) {

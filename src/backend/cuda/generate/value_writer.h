@@ -12,6 +12,7 @@
 #include "backend/cuda/generate/constants.h"
 #include "backend/cuda/generate/kernel.h"
 #include "backend/cuda/generate/memory_plan.h"
+#include "backend/cuda/generate/voxel_stages.h"
 
 namespace pointmill::cuda {
 
@@ -30,7 +31,7 @@ struct Tiling {
 class ValueWriter {
  public:
   ValueWriter(const Program& staged_program, const Stage& own_stage, const MemoryPlan& memory_plan,
-              Tiling tiling, std::set<ValueId> settled = {});
+              Tiling tiling, std::set<ValueId> settled = {}, Packing packing = {});
 
   /// The name of a Tile with that slice of the value, or with all of it if it is narrow.
   std::string tile(ValueId value, const Slice& slice);
@@ -42,6 +43,8 @@ class ValueWriter {
   std::string operand(ValueId product, const Slice& slice);
   /// Calls `write` for a narrow value, or for the slices of a wide one, in a loop.
   void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
+  /// Calls `write` for the one slice of so many channels that the block makes.
+  void for_own_columns(int channels, const std::function<void(const Slice&)>& write);
   /// Refills the part of the group's cache that is settled, or the part that is not, if the tile
   /// belongs to another cloud than the last.
   void refresh_cache(bool settled);
@@ -61,6 +64,8 @@ class ValueWriter {
   Code code;
   Constants constants;
   std::vector<Binding> buffers;
+  const Packing packing;
+  int first_layer = 0;  ///< See Batch.
 
  private:
   using Key = std::tuple<ValueId, std::string, Slice>;  // The text tells Operands from the Tile.
@@ -81,6 +86,7 @@ class ValueWriter {
   std::string select(ValueId value, const Slice& slice);
   std::string looked_up_rows(ValueId lookup);
   std::string look_up(ValueId value, const Slice& slice);
+  bool streams_input(ValueId product) const;
   std::string channel_reduce(ValueId value);
 
   // Products, in product_writer.cpp.
@@ -89,6 +95,9 @@ class ValueWriter {
                       const std::function<std::string()>& write_term);
   void note_range(ValueId linear, const std::string& input, bool relu);
   void multiply(ValueId value, const std::string& sums, const Slice& inputs, const Slice& outputs);
+  void multiply_packed(ValueId value, ValueId owner, const Slice& outputs,
+                       const std::function<std::string()>& write_sums);
+  int layer_of(ValueId product) const { return layer_number(program, product) - first_layer; }
   int block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const;
   std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);
   void write_matrix(ValueId transform, const std::string& matrix, int cache_offset);

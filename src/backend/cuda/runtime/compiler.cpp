@@ -18,6 +18,7 @@ struct Header {
 };
 
 constexpr auto headers = std::to_array<Header>({
+#include <map>
 #include "device_headers.inc"
 });
 
@@ -112,19 +113,23 @@ std::vector<std::string> cubins_for(const std::vector<std::string>& sources,
   const auto entry = [&](std::size_t i) {
     return fmt::format("{}-{}", version, carried_name(sources[i], architecture));
   };
+  std::map<std::string_view, std::size_t> firsts;
   for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (!firsts.emplace(sources[i], i).second) continue;
     cubins[i] = read_cache(entry(i)).value_or("");
     if (cubins[i].empty()) missing.push_back(i);
   }
-  if (missing.empty()) return cubins;
   // The longest first, so that it does not finish alone.
   std::ranges::sort(missing, std::greater(), [&](std::size_t i) { return sources[i].size(); });
-  ThreadPool pool(std::min(available_threads(), static_cast<int>(missing.size())));
+  ThreadPool pool(std::clamp(static_cast<int>(missing.size()), 1, available_threads()));
   pool.for_each(std::ssize(missing), [&](std::int64_t task, int /*thread*/) {
     const std::size_t i = missing[task];
     cubins[i] = compile_source(sources[i], architecture).cubin;
     write_cache(entry(i), cubins[i]);
   });
+  for (std::size_t i = 0; i < sources.size(); ++i) {
+    if (cubins[i].empty()) cubins[i] = cubins[firsts[sources[i]]];
+  }
   return cubins;
 }
 

@@ -1,0 +1,116 @@
+#include "backend/cuda/generate/voxel_stages.h"
+
+#include <algorithm>
+#include <string_view>
+
+#include "backend/cuda/generate/formats.h"
+#include "base/fail.h"
+#include "program/analysis.h"
+
+namespace pointmill::cuda {
+namespace {
+
+bool reads_packed(const Program& program, const Stage& stage, const Operation& step) {
+  if (step.kind != OpKind::linear || !program.is_voxels(step.rows)) return false;
+  const ValueId input = input_of(program, step);
+  return std::ranges::binary_search(stage.loads, input) && program[input].kind != OpKind::attention;
+}
+
+// Each 8-bit layer has a limit of its own.
+bool shares_operand(const Program& program, ValueId one, ValueId other) {
+  return one == other ||
+         (!is_8_bit(program[one].precision) && program[one].precision == program[other].precision);
+}
+
+}  // namespace
+
+void pad_taps(Program& program) {
+  const std::vector<int> uses = count_uses(program);
+  std::set<ValueId> windows;
+  for (ValueId value = 0; value < program.size(); ++value) {
+    if (taps_of(program, value) > 1) windows.insert(value);
+    Operation& linear = program.operations[value];
+    if (linear.kind != OpKind::linear) continue;
+    const ValueId window = linear.operands[0];
+    const Operation& source = program[input_of(program, linear)];
+    if (uses[window] > 1 || source.kind == OpKind::attention || windows.erase(window) == 0)
+      continue;
+    const int depth = padded_depth(source.channels, operand_bytes(linear.precision));
+    if (depth == source.channels) continue;
+    std::vector<float> weights(linear.weights.size() / source.channels * depth);
+    for (std::size_t i = 0; i < linear.weights.size(); ++i) {
+      weights[i / source.channels * depth + i % source.channels] = linear.weights[i];
+    }
+    linear.weights = std::move(weights);
+    program.operations[window].channels = taps_of(program, window) * depth;
+  }
+  if (!windows.empty()) {
+    fail("the window of '{}' is no plain convolution, which a GPU needs; use the CPU",
+         program[*windows.begin()].name);
+  }
+}
+
+Packing::Packing(const StagedProgram& staged) {
+  const Program& program = staged.program;
+  for (const Stage& stage : staged.stages) {
+    for (const ValueId step : stage.steps) {
+      const Operation& operation = program[step];
+      if (reads_packed(program, stage, operation)) {
+        if (!owner(program, stage, step)) owners_[input_of(program, operation)].push_back(step);
+      } else if (taps_of(program, step) == 1) {
+        for (const ValueId operand : operation.operands) {
+          if (std::ranges::binary_search(stage.loads, operand)) plain_.insert(operand);
+        }
+      }
+    }
+  }
+}
+
+std::optional<ValueId> Packing::owner(const Program& program, const Stage& stage,
+                                      ValueId product) const {
+  if (!reads_packed(program, stage, program[product])) return std::nullopt;
+  for (const ValueId other : owners_of(input_of(program, program[product]))) {
+    if (shares_operand(program, other, product)) return other;
+  }
+  return std::nullopt;
+}
+
+std::vector<ValueId> Packing::owners_of(ValueId value) const {
+  return owners_.contains(value) ? owners_.at(value) : std::vector<ValueId>();
+}
+
+int block_columns(const Program& program, const Stage& stage) {
+  if (!program.is_voxels(stage.rows)) return 0;
+  const int channels = program[stage.stores[0]].channels;
+  const auto is_separable = [&](ValueId step) {
+    const Operation& operation = program[step];
+    if (taps_of(program, step) > 1) return true;
+    if (operation.channels != channels || operation.rows != stage.rows) return false;
+    return operation.kind != OpKind::linear ||
+           std::ranges::binary_search(stage.loads, input_of(program, operation));
+  };
+  if (channels <= held_on_voxels || channels % 64 != 0 ||
+      !std::ranges::all_of(stage.steps, is_separable))
+    return 0;
+  // Narrower blocks fetch the same rows more often, so they pay only while blocks are scarce.
+  return channels > 512 && channels % 128 == 0 ? 128 : 64;
+}
+
+PackedSteps packed_steps(const Program& program, const Operation& linear, int most_depth) {
+  const int bytes = operand_bytes(linear.precision);
+  const int taps = taps_of(program, linear.operands[0]);
+  const int depth = padded_depth(program[input_of(program, linear)].channels, bytes);
+  // What a lane fetches at once.
+  const int unit = (depth * bytes % 64 == 0 ? 64 : 32) / bytes;
+  PackedSteps steps{1, unit};
+  for (int own = unit; own <= most_depth; own += unit) {
+    if (depth % own == 0) steps.depth = own;
+  }
+  for (int own = 2; own * depth <= most_depth; ++own) {
+    if (taps % own == 0) steps.taps = own;
+  }
+  steps.count = taps / steps.taps * depth / steps.depth;
+  return steps;
+}
+
+}  // namespace pointmill::cuda

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace pointmill {
+
+/// Some memory that is needed from one step of a call to another, both included.
+struct Lifetime {
+  int first = 0;
+  int last = 0;
+  std::int64_t size = 0;
+  std::int64_t start = 0;
+};
+
+/// Sets the starts so that no two overlap while they live, and returns the size of the whole. They
+/// must be in the order of `first`. It allocates nothing.
+std::int64_t place_by_lifetime(std::span<Lifetime> all, std::span<const Lifetime*> scratch);
+
+}  // namespace pointmill
