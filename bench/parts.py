@@ -31,6 +31,7 @@ from bench.reading import POINTS, readers
 from bench.results import Entry
 from bench.rooms import read_ply
 from bench.typed_models import Subject
+from bench.voxels import voxel_networks
 from bench.worker import Worker
 
 HALL_METRES = 20, 20, 3
@@ -252,6 +253,10 @@ def cpu_graphs(setup: Setup) -> Iterator[Contender]:
     yield from samplers(programs, np.stack([largest[axis] for axis in "xyz"], 1))
 
 
+def voxels(device: str, setup: Setup) -> Iterator[Contender]:
+    return voxel_networks(setup.program.path.parent, device, setup.folder(), setup.lock)
+
+
 def cast(setup: Setup) -> Iterator[Contender]:
     return converters(
         setup.program.path, setup.subjects, setup.peers, setup.folder(), setup.other_precisions
@@ -278,8 +283,10 @@ PLANS = {
     "segments": Plan(segments, needs_gpu=False),
     "gpu-graphs": Plan(gpu_graphs, needs_gpu=True),
     "cpu-graphs": Plan(cpu_graphs, needs_gpu=False),
+    "gpu-voxels": Plan(partial(voxels, "cuda"), needs_gpu=True),
+    "cpu-voxels": Plan(partial(voxels, "cpu"), needs_gpu=False),
     "memory": Plan(memory, needs_gpu=True),
     "cast": Plan(cast, needs_gpu=False),
 }
 # These call the Python package, and are set up on the device that they time.
-IN_PROCESS = {"python", "segments", "gpu-graphs", "cpu-graphs"}
+IN_PROCESS = {"python", "segments", "gpu-graphs", "cpu-graphs", "gpu-voxels", "cpu-voxels"}

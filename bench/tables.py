@@ -267,9 +267,9 @@ def segment_tables(parts: dict[str, Part]) -> dict[str, str]:
     }
 
 
-def graph_tables(name: str, parts: dict[str, Part]) -> dict[str, str]:
+def graph_tables(name: str, parts: dict[str, Part], more: Sequence[Column] = ()) -> dict[str, str]:
     return {
-        name: contest_table(parts[name], [time_in("ms", 1e3), RATE]),
+        name: contest_table(parts[name], [time_in("ms", 1e3), RATE, *more]),
         f"{name}-setting": setting_table({name: parts[name]}),
     }
 
@@ -277,6 +277,8 @@ def graph_tables(name: str, parts: dict[str, Part]) -> dict[str, str]:
 APART: dict[str, Callable[[dict[str, Part]], dict[str, str]]] = {
     "gpu-graphs": partial(graph_tables, "gpu-graphs"),
     "cpu-graphs": partial(graph_tables, "cpu-graphs"),
+    "gpu-voxels": partial(graph_tables, "gpu-voxels", more=[DEVICE]),
+    "cpu-voxels": partial(graph_tables, "cpu-voxels", more=[HOST]),
     "cast": cast_tables,
     "read": read_tables,
     "memory": memory_tables,

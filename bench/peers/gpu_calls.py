@@ -1,12 +1,16 @@
-"""Captures and times GPU calls in the way that `pointmill bench` does."""
+"""Compiles, captures and times GPU calls in the way that `pointmill bench` does."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from itertools import pairwise
+from pathlib import Path
 from statistics import median
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from bench.contest import turn
+from bench.forms import Form
 from bench.results import Round
 
 FEWEST_CALLS, MOST_CALLS, BURSTS = 3, 20_000, 9
@@ -53,3 +57,24 @@ def in_graph(network: Callable[[Tensor], Tensor], points: Tensor) -> Callable[[]
         return scores
 
     return replay
+
+
+def compile_then_wait(
+    network: nn.Module, form: Form, lock: Path, held: ExitStack, threads: int = 1
+) -> nn.Module:
+    """Compiles beside the other peers, then takes its turn before the first call tunes kernels."""
+    from torch._inductor import compile_fx, config  # Slow, and the other forms do without.
+
+    config.freezing = True
+    config.max_autotune = config.coordinate_descent_tuning = form.max_autotune
+    config.compile_threads = threads  # The other peers have the other cores.
+    if form.max_autotune:  # This times kernels while it compiles.
+        held.enter_context(turn(lock))
+        return torch.compile(network, fullgraph=True, dynamic=False)
+
+    def backend(graph: torch.fx.GraphModule, inputs: list[Tensor]) -> object:
+        compiled = compile_fx.compile_fx(graph, inputs)
+        held.enter_context(turn(lock))
+        return compiled
+
+    return torch.compile(network, backend=backend, fullgraph=True, dynamic=False)

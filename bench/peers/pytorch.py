@@ -6,33 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from bench.batches import Batch
 from bench.contest import turn
 from bench.forms import Form
-from bench.peers.gpu_calls import in_graph, time_calls
+from bench.peers.gpu_calls import compile_then_wait, in_graph, time_calls
 from bench.peers.networks import NETWORKS, PointNetByHand
 from bench.results import Round
-
-
-def compile_then_wait(network: nn.Module, form: Form, lock: Path, held: ExitStack) -> nn.Module:
-    """Compiles beside the other peers, then takes its turn before the first call tunes kernels."""
-    from torch._inductor import compile_fx, config  # Slow, and the other forms do without.
-
-    config.freezing = True
-    config.max_autotune = config.coordinate_descent_tuning = form.max_autotune
-    config.compile_threads = 1  # The other peers have the other cores.
-    if form.max_autotune:  # This times kernels while it compiles.
-        held.enter_context(turn(lock))
-        return torch.compile(network, fullgraph=True, dynamic=False)
-
-    def backend(graph: torch.fx.GraphModule, inputs: list[Tensor]) -> object:
-        compiled = compile_fx.compile_fx(graph, inputs)
-        held.enter_context(turn(lock))
-        return compiled
-
-    return torch.compile(network, backend=backend, fullgraph=True, dynamic=False)
 
 
 class PyTorch:
