@@ -6,6 +6,8 @@
 #include <random>
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include "batch_files.h"
 #include "commands.h"
 #include "console.h"
@@ -20,6 +22,25 @@ std::vector<float> random_values(std::int64_t count, std::minstd_rand& random) {
   std::vector<float> values(count);
   for (float& value : values) value = uniform(random);
   return values;
+}
+
+/// For each cloud, a wavy sheet in no order, since scans are surfaces.
+std::vector<float> surface_cells(std::int64_t points, std::int64_t clouds,
+                                 std::minstd_rand& random) {
+  const auto side = static_cast<std::int64_t>(std::ceil(std::sqrt(points)));
+  std::vector<std::int64_t> order(points);
+  std::iota(order.begin(), order.end(), 0);
+  std::vector<float> cells;
+  for (std::int64_t cloud = 0; cloud < clouds; ++cloud) {
+    std::ranges::shuffle(order, random);
+    for (const std::int64_t point : order) {
+      const std::int64_t row = point / side;
+      const auto x = static_cast<float>(row);
+      const auto y = static_cast<float>(point % side);
+      cells.insert(cells.end(), {x, y, std::round(8 + 4 * (std::sin(x / 9) + std::sin(y / 11)))});
+    }
+  }
+  return cells;
 }
 
 void print_latency(const char* title, const Latency& latency) {
@@ -107,8 +128,12 @@ void bench(const BenchArguments& arguments, const SharedFlags& flags) {
     offset[cloud] = (cloud + 1) * arguments.points;
   }
   BatchView batch{values.front(), offset};
+  std::vector<float> cells;
   for (std::size_t input = 1; input < values.size(); ++input) {
-    batch.inputs.push_back({engine.inputs()[input].name, values[input]});
+    const Port& port = engine.inputs()[input];
+    const bool is_cells = port.name == "grid_coord" && port.per_point && port.channels == 3;
+    if (is_cells) cells = surface_cells(arguments.points, arguments.clouds, random);
+    batch.inputs.push_back({port.name, is_cells ? cells : values[input]});
   }
 
   // 8-bit layers take only values like those that they were calibrated on.

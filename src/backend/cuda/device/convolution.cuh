@@ -1,7 +1,7 @@
 #pragma once
 
 // Products whose operand is in memory, *packed*: already rounded, with the words that a lane holds
-// of a row side by side. A convolution fetches them straight into registers, some steps ahead.
+// of a row side by side. A convolution fetches them straight into registers, one step ahead.
 
 #include "lookup.cuh"
 #include "multiply.cuh"
@@ -22,31 +22,51 @@ struct Packed {
   static POINTMILL_DEVICE int place(int j, int half) {
     return Format::bytes == 4 ? j / 2 * 4 + half * 2 + j % 2 : j * 2 + half;
   }
+};
 
-  /// `Count` words from `first` on. A row of -1 gives zeros.
-  template <int Count>
-  static POINTMILL_DEVICE void fetch(unsigned* operand, float* matrix, const Sources& sources,
-                                     int first) {
+/// `Count` words of a thread's two rows, on their way from memory.
+template <typename Format, int Channels, int Count>
+class Fetch {
+ public:
+  /// A row of -1 gives zeros.
+  POINTMILL_DEVICE void start(float* matrix, const Sources& sources, int first) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const unsigned* own = word(matrix, sources.rows[half], first);
+      const int row = sources.rows[half];
+      const unsigned* own = Layout::word(matrix, row, first);
+      masks_[half] = ~(row >> 31);
 #pragma unroll
-      for (int j = 0; j < Count; j += run) {
-        uint4 four{};
-        if (sources.rows[half] >= 0) {
-          if constexpr (run == 4) {
-            four = *reinterpret_cast<const uint4*>(own + j * 4);
-          } else {
-            const uint2 two = *reinterpret_cast<const uint2*>(own + j * 4);
-            four = {two.x, two.y};
-          }
+      for (int j = 0; j < Count; j += Layout::run) {
+        unsigned* w = words_[half] + j;
+        if constexpr (Layout::run == 4) {
+          asm volatile(
+              "{ .reg .pred p; setp.ge.s32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+              : "+r"(w[0]), "+r"(w[1]), "+r"(w[2]), "+r"(w[3])
+              : "l"(own + j * 4), "r"(row));
+        } else {
+          asm volatile("{ .reg .pred p; setp.ge.s32 p, %3, 0; @p ld.global.v2.u32 {%0, %1}, [%2]; }"
+                       : "+r"(w[0]), "+r"(w[1])
+                       : "l"(own + j * 4), "r"(row));
         }
-        operand[place(j, half)] = four.x, operand[place(j + 1, half)] = four.y;
-        if constexpr (run == 4)
-          operand[place(j + 2, half)] = four.z, operand[place(j + 3, half)] = four.w;
       }
     }
   }
+
+  /// The mask also makes the move a real step. The assembler would put a plain one between two
+  /// wgmma, and then wait for each.
+  POINTMILL_DEVICE void finish(unsigned* operand) const {
+#pragma unroll
+    for (int i = 0; i < 2 * Count; ++i) {
+      asm volatile("and.b32 %0, %1, %2;"
+                   : "=r"(operand[Layout::place(i / 2, i % 2)])
+                   : "r"(words_[i % 2][i / 2]), "r"(masks_[i % 2]));
+    }
+  }
+
+ private:
+  using Layout = Packed<Format, Channels>;
+  unsigned words_[2][Count] = {};
+  unsigned masks_[2];
 };
 
 /// `x` is the channels from `first` on.
@@ -74,9 +94,10 @@ POINTMILL_DEVICE void store_packed(const Operand<Format, Width>& x, float* matri
 
 template <typename Format, int Channels>
 POINTMILL_DEVICE Operand<Format, Channels> load_packed(float* matrix, const Rows& at) {
-  using Layout = Packed<Format, Channels>;
+  Fetch<Format, Channels, Packed<Format, Channels>::words> fetch;
+  fetch.start(matrix, {{at.row[0], at.row[1]}}, 0);
   Operand<Format, Channels> x;
-  Layout::template fetch<Layout::words>(x.v, matrix, {{at.row[0], at.row[1]}}, 0);
+  fetch.finish(x.v);
   return x;
 }
 
@@ -125,46 +146,35 @@ struct ResidentBlocks {
 };
 
 /// A step takes `StepTaps` whole rows, or `StepDepth` channels of one, and a block of weights.
-template <typename Format, int Channels, int Taps, int StepTaps, int StepDepth, int Ahead>
+template <typename Format, int Channels, int Taps, int StepTaps, int StepDepth>
 class PackedProduct {
  public:
-  /// Starts the first fetches.
+  /// Starts the first fetch.
   POINTMILL_DEVICE PackedProduct(float* matrix, const float* indices, const Rows& at)
       : matrix_(matrix), indices_(indices), at_(at) {
-#pragma unroll
-    for (int step = 0; step < Ahead; ++step) {
-      find_sources(step);
-      fetch(x_[step], step);
-    }
-    find_sources(Ahead);
+    find_sources(0);
+    start_fetch(0);
   }
 
   template <int N, typename Blocks>
   POINTMILL_DEVICE void add_to(Sums<Format, N>& sums, Blocks&& weights) {
 #pragma unroll 1
-    for (int first = 0; first < steps; first += Ahead + 1) {
+    for (int step = 0; step < steps; ++step) {
+      Operand<Format, StepTaps * StepDepth> x;
 #pragma unroll
-      for (int i = 0; i <= Ahead; ++i) {
-        if (steps % (Ahead + 1) != 0 && first + i >= steps) break;
-        multiply<0, StepTaps * StepDepth, add>(sums, x_[i], weights.acquire(), [&] {
-          release_previous<Format>(weights);
-          if constexpr (Ahead < steps) {
-            fetch(x_[(i + Ahead) % (Ahead + 1)], first + i + Ahead);
-            find_sources(first + i + Ahead + 1);
-          }
-        });
-      }
+      for (int tap = 0; tap < StepTaps; ++tap) fetches_[tap].finish(x.v + tap * 2 * step_words);
+      if constexpr (steps > 1) start_fetch(step + 1);
+      multiply<0, StepTaps * StepDepth, add>(sums, x, weights.acquire(),
+                                             [&] { release_previous<Format>(weights); });
     }
   }
 
  private:
-  using Layout = Packed<Format, Channels>;
-  using Step = Operand<Format, StepTaps * StepDepth>;
-  static constexpr int parts = Layout::depth / StepDepth;
+  static constexpr int parts = Packed<Format, Channels>::depth / StepDepth;
   static constexpr int steps = Taps / StepTaps * parts;
-  static constexpr int step_words = Layout::words / parts;
+  static constexpr int step_words = Packed<Format, Channels>::words / parts;
 
-  POINTMILL_DEVICE void find_sources(int step) {
+  POINTMILL_DEVICE void find_sources(unsigned step) {
 #pragma unroll
     for (int tap = 0; tap < StepTaps; ++tap) {
       sources_[tap] = step < steps ? find_tap<Taps>(indices_, at_, step / parts * StepTaps + tap)
@@ -172,19 +182,18 @@ class PackedProduct {
     }
   }
 
-  POINTMILL_DEVICE void fetch(Step& x, int step) {
+  POINTMILL_DEVICE void start_fetch(unsigned step) {
 #pragma unroll
-    for (int tap = 0; tap < StepTaps; ++tap) {
-      Layout::template fetch<step_words>(x.v + tap * 2 * step_words, matrix_, sources_[tap],
-                                         step % parts * step_words);
-    }
+    for (int tap = 0; tap < StepTaps; ++tap)
+      fetches_[tap].start(matrix_, sources_[tap], step % parts * step_words);
+    find_sources(step + 1);
   }
 
   float* matrix_;
   const float* indices_;
   const Rows& at_;
   Sources sources_[StepTaps];
-  Step x_[Ahead + 1];
+  Fetch<Format, Channels, step_words> fetches_[StepTaps];
 };
 
 }  // namespace pointmill::cuda

@@ -13,9 +13,11 @@ namespace pointmill::cuda {
 #define POINTMILL_NAMES_32 \
   POINTMILL_NAMES_16       \
   ", %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define POINTMILL_NAMES_64                                                           \
-  POINTMILL_NAMES_32                                                                 \
-  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47" \
+#define POINTMILL_NAMES_48 \
+  POINTMILL_NAMES_32       \
+  ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define POINTMILL_NAMES_64 \
+  POINTMILL_NAMES_48       \
   ", %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
 #define POINTMILL_NAMES_128                                                                      \
   POINTMILL_NAMES_64                                                                             \
@@ -29,6 +31,7 @@ namespace pointmill::cuda {
 #define POINTMILL_SUMS_8(c, i) POINTMILL_SUMS_4(c, i), POINTMILL_SUMS_4(c, i + 4)
 #define POINTMILL_SUMS_16(c, i) POINTMILL_SUMS_8(c, i), POINTMILL_SUMS_8(c, i + 8)
 #define POINTMILL_SUMS_32(c, i) POINTMILL_SUMS_16(c, i), POINTMILL_SUMS_16(c, i + 16)
+#define POINTMILL_SUMS_48(c, i) POINTMILL_SUMS_32(c, i), POINTMILL_SUMS_16(c, i + 32)
 #define POINTMILL_SUMS_64(c, i) POINTMILL_SUMS_32(c, i), POINTMILL_SUMS_32(c, i + 32)
 #define POINTMILL_SUMS_128(c, i) POINTMILL_SUMS_64(c, i), POINTMILL_SUMS_64(c, i + 64)
 
@@ -48,6 +51,7 @@ namespace pointmill::cuda {
     POINTMILL_WGMMA_CASE(types, options, constraint, 16, 8, "{%8, %9, %10, %11}, %12", "%13");     \
     POINTMILL_WGMMA_CASE(types, options, constraint, 32, 16, "{%16, %17, %18, %19}, %20", "%21");  \
     POINTMILL_WGMMA_CASE(types, options, constraint, 64, 32, "{%32, %33, %34, %35}, %36", "%37");  \
+    POINTMILL_WGMMA_CASE(types, options, constraint, 96, 48, "{%48, %49, %50, %51}, %52", "%53");  \
     POINTMILL_WGMMA_CASE(types, options, constraint, 128, 64, "{%64, %65, %66, %67}, %68", "%69"); \
     POINTMILL_WGMMA_CASE(types, options, constraint, 256, 128, "{%128, %129, %130, %131}, %132",   \
                          "%133");                                                                  \
@@ -61,11 +65,13 @@ POINTMILL_WGMMA(Int8, "k32.s32.s8.s8", "", "+r")
 POINTMILL_WGMMA(Uint8, "k32.s32.u8.s8", "", "+r")
 POINTMILL_WGMMA(Uint8Swapped, "k32.s32.s8.u8", "", "+r")
 
-/// Any multiple of 16 columns, as a sum of powers of two.
+/// Any multiple of 16 columns, as a sum of powers of two. 96 is common, and one piece.
 template <typename Format, int N, int Piece = 256>
 POINTMILL_DEVICE void wgmma_columns(typename Format::Sum* d, const unsigned* a,
                                     unsigned long long b, int accumulate) {
-  if constexpr (N >= Piece) {
+  if constexpr (N == 96) {
+    wgmma<N>(Format(), d, a, b, accumulate);
+  } else if constexpr (N >= Piece) {
     wgmma<Piece>(Format(), d, a, b, accumulate);
     // A column has 32 bytes, and a descriptor counts in 16.
     wgmma_columns<Format, N - Piece, Piece>(d + Piece / 2, a, b + Piece * 2, accumulate);

@@ -104,10 +104,9 @@ void plan_weights(MemoryPlan& plan, const Program& program, const Stage& stage, 
   // A block that makes only some columns needs only their weights.
   const int columns = block_columns(program, stage);
   if (total <= (columns > 0 ? 0 : free_bytes)) return;
-  const bool roomy = free_bytes >= wanted_slots * 2 * min_slot_bytes && columns != 64;
+  const bool roomy = free_bytes >= wanted_slots * 2 * min_slot_bytes;
   plan.slot_bytes = roomy ? 2 * min_slot_bytes : min_slot_bytes;
-  plan.ring_slots =
-      std::min(columns == 64 ? max_ring_slots : wanted_slots, free_bytes / plan.slot_bytes);
+  plan.ring_slots = std::min(wanted_slots, free_bytes / plan.slot_bytes);
   std::int64_t left = columns > 0 ? 0 : free_bytes - plan.ring_slots * plan.slot_bytes;
   std::ranges::sort(linears);
   for (const auto& [bytes, linear] : linears) {

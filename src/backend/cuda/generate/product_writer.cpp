@@ -110,20 +110,18 @@ void ValueWriter::multiply_packed(ValueId value, ValueId owner, const Slice& out
   const Operation& linear = program[value];
   const ValueId source = linear.operands[0];
   const int bytes = operand_bytes(linear.precision);
-  // A step's operand has at most 32 registers, or half as many beside the weights of 32 bits.
-  const int most_depth =
-      std::min(bytes == 4 ? 32 : 256 / bytes, block_depth(value, {0, 256}, outputs));
+  // A step hides the latency of the next one's fetch, so it is as deep as the registers allow.
+  const int most_depth = std::min(bytes == 4 ? 32 : (outputs.width <= 64 ? 512 : 256) / bytes,
+                                  block_depth(value, {0, 512}, outputs));
   const PackedSteps steps = packed_steps(program, linear, most_depth);
   const int depth = steps.taps * steps.depth;
-  const int ahead = std::min(bytes == 4 ? 1 : 2, steps.count);
   const int taps = taps_of(program, source);
   const std::string sums = write_sums();
   const std::string matrix = buffer({owner, Binding::packed});
-  const std::string fetcher =
-      code.define(std::min(ahead + 1, steps.count) * depth * bytes / 8 + 2 * steps.taps,
-                  "PackedProduct<{}, {}, {}, {}, {}, {}>({}, {}, at)", format_type(linear),
-                  program[input_of(program, linear)].channels, taps, steps.taps, steps.depth, ahead,
-                  matrix, taps > 1 ? buffer({program[source].operands[1]}) : "nullptr");
+  const std::string fetcher = code.define(
+      depth * bytes / 4 + 4 * steps.taps, "PackedProduct<{}, {}, {}, {}, {}>({}, {}, at)",
+      format_type(linear), program[input_of(program, linear)].channels, taps, steps.taps,
+      steps.depth, matrix, taps > 1 ? buffer({program[source].operands[1]}) : "nullptr");
   std::string weights = "own.weights";
   if (memory.streamed.contains(value)) {
     for (int first = 0; first < steps.count * depth; first += depth) {

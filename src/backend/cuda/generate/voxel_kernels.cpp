@@ -21,7 +21,7 @@ Kernel attention_kernel(const Program& program, ValueId value) {
       bytes == 2 ? format_type(attention) : "Fp32", attention.heads, width, attention.patch,
       attention.weights.empty() ? -1 : table_reach(attention),
       std::bit_cast<std::uint32_t>(attention.alpha * std::numbers::log2e_v<float>));
-  const int blocks = width <= 16 && attention.weights.empty() ? 4 : 2;
+  const int blocks = width <= 16 && attention.weights.empty() ? 3 : 2;
   Kernel kernel{KernelKind::attention,
                 kernel_source("attention.cuh", shape, group_threads, blocks, 4, "attend<Shape>")};
   for (int head = 0; head < attention.heads; ++head) {

@@ -106,7 +106,7 @@ PackedSteps packed_steps(const Program& program, const Operation& linear, int mo
   for (int own = unit; own <= most_depth; own += unit) {
     if (depth % own == 0) steps.depth = own;
   }
-  for (int own = 2; own * depth <= most_depth; ++own) {
+  for (int own = 2; own * depth <= most_depth && own <= 5; ++own) {
     if (taps % own == 0) steps.taps = own;
   }
   steps.count = taps / steps.taps * depth / steps.depth;
