@@ -35,6 +35,7 @@ struct ScanArguments {
   std::string recipe;
   FrameOptions frame;
   std::uint64_t seed = 0;
+  bool fragments = false;
 };
 
 struct LabelArguments : ScanArguments {

@@ -53,6 +53,14 @@ void tell_passed_over(const std::vector<std::string>& files) {
                    files.size() > shown ? fmt::format(" and {} more", files.size() - shown) : ""));
 }
 
+std::optional<StepSeconds> total_seconds(const std::vector<FileReport>& reports) {
+  std::optional<StepSeconds> total;
+  for (const FileReport& report : reports) {
+    if (report.seconds) total = total.value_or(StepSeconds()) += *report.seconds;
+  }
+  return total;
+}
+
 std::int64_t count(const std::vector<FileReport>& reports, Status status) {
   return std::ranges::count(reports, status, &FileReport::status);
 }
@@ -75,7 +83,7 @@ Labelling::Labelling(const ScanArguments& arguments, const SharedFlags& flags,
   tell_passed_over(passed_over_);
   if (!arguments.recipe.empty()) recipe_ = Recipe::load(arguments.recipe);
   engine_ = std::async(load_and_tell, arguments.model, flags.engine, !recipe_);
-  if (!recipe_) recipe_ = Recipe::default_for(arguments.model);
+  recipe_ = recipe_ ? recipe_->fitted_to(arguments.model) : Recipe::default_for(arguments.model);
 }
 
 EngineSource Labelling::engine() const {
@@ -88,6 +96,7 @@ LabelFilesOptions Labelling::options() {
   options.threads = flags_.engine.threads;
   options.frame = arguments_.frame;
   options.label.seed = arguments_.seed;
+  options.label.fragments = arguments_.fragments;
   options.label.progress = [this](double share) { share < 1 ? bar_.show(share) : bar_.hide(); };
   options.finished = [this](const FileReport& report) {
     bar_.hide();
@@ -108,12 +117,28 @@ void Labelling::print_json(Json::Members results, const std::vector<FileReport>&
                                  {"seed", arguments_.seed},
                                  {"device", to_string(engine_.get().device())},
                                  {"precision", to_string(engine_.get().precision())}});
+  if (const std::optional<StepSeconds> seconds = total_seconds(reports)) {
+    results.emplace_back("seconds", Json::object({{"reading", seconds->reading},
+                                                  {"normals", seconds->normals},
+                                                  {"grid_sampling", seconds->grid_sampling},
+                                                  {"network", seconds->network},
+                                                  {"mapping_back", seconds->mapping_back},
+                                                  {"writing", seconds->writing}}));
+  }
   Json::object(results).print();
 }
 
 void summarise(const std::vector<FileReport>& reports) {
   const std::int64_t failed = count(reports, Status::failed);
   const std::int64_t left = count(reports, Status::not_reached);
+  if (const std::optional<StepSeconds> seconds = total_seconds(reports)) {
+    const auto& [reading, normals, sampling, network, mapping, writing] = *seconds;
+    tell("time",
+         fmt::format("reading {:.1f} ms, normals {:.1f}, grid sampling {:.1f}, network {:.1f}, "
+                     "mapping back {:.1f}, writing {:.1f}",
+                     1e3 * reading, 1e3 * normals, 1e3 * sampling, 1e3 * network, 1e3 * mapping,
+                     1e3 * writing));
+  }
   if (reports.size() != 1) {
     tell("summary", fmt::format("{} scans: {} labelled, {} skipped, {} failed{}", reports.size(),
                                 count(reports, Status::done), count(reports, Status::skipped),

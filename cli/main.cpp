@@ -103,6 +103,9 @@ void add_frame(CLI::App& command, FrameOptions& frame) {
       ->type_name("FIELD");
 }
 
+constexpr const char* recipe_help =
+    "A preset, such as s3dis; JSON or its file; or Pointcept's config.py";
+
 void add_columns(CLI::App& command, const std::string& name, std::string& columns) {
   command.add_option(name, columns, "What a text, NPY or .bin scan holds, as in x,y,z,-,r,g,b")
       ->type_name("NAMES");
@@ -122,11 +125,12 @@ void add_scans(CLI::App& command, ScanArguments& arguments) {
   add_model(command, arguments.model);
   command.add_option("SCAN", arguments.scans, "Scans in any format, or folders of them")
       ->required();
-  command.add_option("--recipe", arguments.recipe, "A preset, such as s3dis, or a JSON file")
-      ->type_name("NAME_OR_FILE");
+  command.add_option("--recipe", arguments.recipe, recipe_help)->type_name("NAME_OR_FILE");
   add_frame(command, arguments.frame);
   add_number<std::uint64_t>(command, "--seed", arguments.seed, 0,
                             std::numeric_limits<std::uint64_t>::max(), "For the random draws");
+  command.add_flag("--fragments", arguments.fragments,
+                   "For a voxel model: as many passes as it takes to see every point");
 }
 
 Shard parse_shard(const std::string& text) {
@@ -251,8 +255,7 @@ CLI::Option* add_data(CLI::App& command, const std::string& name, const std::str
 CLI::Option* add_search(CLI::App& command, CalibrationData& data, std::string& recipe,
                         Budget& budget) {
   CLI::Option* calibrate = add_data(command, "--calibrate", "--", data);
-  command.add_option("--recipe", recipe, "A preset, such as s3dis, or a JSON file")
-      ->type_name("NAME_OR_FILE");
+  command.add_option("--recipe", recipe, recipe_help)->type_name("NAME_OR_FILE");
   add_frame(command, data.frame);
   add_setting(command, "--min-agreement", budget.min_agreement, 0.0, 100.0,
               "Percent of labels that must equal FP32's (default for classes: 99.5)", calibrate);

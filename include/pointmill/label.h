@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -11,6 +12,7 @@
 #include "pointmill/frame.h"
 #include "pointmill/recipe.h"
 #include "pointmill/scan.h"
+#include "pointmill/step_seconds.h"
 
 namespace pointmill {
 
@@ -20,6 +22,8 @@ struct LabelOptions {
   std::function<void(double)> progress;
   bool probabilities = false;  ///< Whether to fill that part of Labels, as is the next.
   bool entropy = false;
+  /// For a voxel model: passes until every point has been seen, whatever the recipe says.
+  bool fragments = false;
 };
 
 /// An entry for each point of a scan, in its order. Copies share the entries, which last as long as
@@ -28,7 +32,8 @@ struct Labels {
   struct Storage;
 
   std::span<const std::int32_t> prediction;  ///< -1 where a coordinate or a feature is not finite.
-  std::span<const float> confidence;         ///< The share of the point's votes that its class won.
+  /// The share of the point's votes that its class won. For a voxel model, its probability.
+  std::span<const float> confidence;
   /// [points, classes]: the mean of the model's softmax over the point's votes. Zeros where there
   /// is no prediction. Empty unless asked for, as is the next.
   std::span<const float> probabilities;
@@ -36,6 +41,7 @@ struct Labels {
   std::vector<std::string> notes;     ///< What was assumed about the scan.
   std::vector<std::string> warnings;  ///< Why the labels may be poor.
   std::shared_ptr<const Storage> storage;
+  std::optional<StepSeconds> seconds;  ///< For a voxel model.
 
   /// To stay within the limit, call it after every few megabytes that you read. Nothing is lost.
   void release() const;
@@ -59,7 +65,7 @@ class PreparedScan {
 /// the engine's device. One seed gives the same chunks on any device, and the same bytes at any
 /// thread count.
 Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOptions& options = {});
-/// Prepares the scan first, on the engine's number of threads.
+/// Fits the recipe and prepares the scan first, on the engine's number of threads.
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
                   const LabelOptions& options = {});
 

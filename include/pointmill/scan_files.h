@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "pointmill/scan.h"
+#include "pointmill/step_seconds.h"
 
 namespace pointmill {
 
@@ -43,6 +45,7 @@ struct FileReport : ScanFile {
   std::vector<std::int64_t> class_points;  ///< How many points each class got.
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
+  std::optional<StepSeconds> seconds;  ///< For a voxel model.
 };
 
 /// The files `index`, `index + count` and so on, from 0.

@@ -88,6 +88,7 @@ void Keywords::take(LabelOptions& options) {
   take("seed", options.seed);
   take("probabilities", options.probabilities);
   take("entropy", options.entropy);
+  take("fragments", options.fragments);
   take_progress(options.progress);
 }
 

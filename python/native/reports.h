@@ -83,9 +83,11 @@ DESCRIBE(ScanReport::Field, "FieldReport", MEMBER(name), MEMBER(type), MEMBER(mi
 DESCRIBE(ScanReport, "ScanReport", MEMBER(format), MEMBER(fields), MEMBER(points), MEMBER(finite),
          MEMBER(min), MEMBER(max), MEMBER(density), MEMBER(spacing), MEMBER(metres_per_unit),
          MEMBER(colour_range), MEMBER(notes), MEMBER(warnings));
+DESCRIBE(StepSeconds, "StepSeconds", MEMBER(reading), MEMBER(normals), MEMBER(grid_sampling),
+         MEMBER(network), MEMBER(mapping_back), MEMBER(writing));
 DESCRIBE(FileReport, "FileReport", MEMBER(input), MEMBER(name), MEMBER(output), MEMBER(preview),
          MEMBER(status), MEMBER(error), MEMBER(points), MEMBER(class_points), MEMBER(notes),
-         MEMBER(warnings));
+         MEMBER(warnings), MEMBER(seconds));
 DESCRIBE(Metrics::Class, "ClassMetrics", MEMBER(points), MEMBER(accuracy), MEMBER(iou));
 DESCRIBE(Metrics, "Metrics", MEMBER(points), MEMBER(ignored), MEMBER(accuracy),
          MEMBER(mean_class_accuracy), MEMBER(miou), MEMBER(classes));

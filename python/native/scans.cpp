@@ -54,6 +54,7 @@ nb::tuple label_one(const Engine& engine, const Recipe& recipe, const Scan& scan
   details["entropy"] = options.entropy ? made.share(labels.entropy) : nb::none();
   details["notes"] = to_python(labels.notes);
   details["warnings"] = to_python(labels.warnings);
+  details["seconds"] = to_python(labels.seconds);
   return nb::make_tuple(made, made.share(labels.prediction), details);
 }
 
@@ -202,6 +203,8 @@ void bind_scans(nb::module_& module) {
   nb::class_<Recipe>(module, "Recipe")
       .def_static("load", [](nb::handle name) { return Recipe::load(text_from(name)); })
       .def_static("default_for", [](const Engine& engine) { return Recipe::default_for(engine); })
+      .def("fitted_to",
+           [](const Recipe& recipe, const Engine& engine) { return recipe.fitted_to(engine); })
       .def("name", [](const Recipe& recipe) { return to_python(recipe.name()); })
       .def("classes", [](const Recipe& recipe) { return to_python(recipe.classes()); })
       .def("is_for_objects", is_for_objects);

@@ -183,12 +183,12 @@ class Engine:
 
     @property
     def recipe(self) -> Recipe:
-        """The one that it was built with, else the preset that fits its inputs and outputs."""
+        """The one that it was built with or that its config.py gives, else a preset that fits."""
         return Recipe._default_for(self._native)
 
     def _recipe(self, recipe: Recipe | Path | None) -> Recipe:
         if recipe is not None:
-            return as_recipe(recipe)
+            return as_recipe(recipe)._fitted_to(self._native)
         default = self.recipe
         note(f"taking the recipe {default.name!r}; recipe= chooses another")
         return default

@@ -45,6 +45,7 @@ class DrawKeywords(FrameKeywords, total=False):
 class LabelKeywords(DrawKeywords, ProgressKeywords, total=False):
     probabilities: bool
     entropy: bool
+    fragments: bool
 
 
 class WriteKeywords(TypedDict, total=False):

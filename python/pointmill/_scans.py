@@ -1,5 +1,6 @@
 """Scans, recipes and labels."""
 
+import copy
 import os
 from collections.abc import Mapping
 from typing import Any, Self, SupportsIndex, Unpack
@@ -11,7 +12,7 @@ from . import _native
 from ._arrays import Array
 from ._errors import Error
 from ._keywords import FrameKeywords, Path, ReadKeywords, WriteKeywords
-from .reports import ClassInfo, ScanReport
+from .reports import ClassInfo, ScanReport, StepSeconds
 
 
 class Recipe:
@@ -20,7 +21,7 @@ class Recipe:
     __module__ = "pointmill"
 
     def __init__(self, name_or_file: Path) -> None:
-        """A preset, such as "s3dis", or a JSON file."""
+        """A preset, such as "s3dis"; JSON or its file; or Pointcept's config.py."""
         self._native = _native.Recipe.load(name_or_file)
         self._source = name_or_file
 
@@ -28,6 +29,11 @@ class Recipe:
     def _default_for(cls, engine: Any) -> Self:
         recipe = cls.__new__(cls)
         recipe._native, recipe._source = _native.Recipe.default_for(engine), ""
+        return recipe
+
+    def _fitted_to(self, engine: Any) -> Self:
+        recipe = copy.copy(self)
+        recipe._native = self._native.fitted_to(engine)
         return recipe
 
     @property
@@ -152,6 +158,7 @@ class Labels(np.ndarray[tuple[int], np.dtype[np.int32]]):
     classes: list[ClassInfo]
     notes: list[str]  # What was assumed about the scan.
     warnings: list[str]
+    seconds: StepSeconds | None  # For a voxel model.
     _native: Any
     _scan: Scan
 

@@ -238,6 +238,16 @@ class ScanReport:
 
 
 @dataclass(frozen=True)
+class StepSeconds:
+    reading: float
+    normals: float
+    grid_sampling: float
+    network: float
+    mapping_back: float
+    writing: float
+
+
+@dataclass(frozen=True)
 class FileReport:
     input: Path
     name: Path
@@ -249,6 +259,7 @@ class FileReport:
     class_points: list[int]
     notes: list[str]
     warnings: list[str]
+    seconds: StepSeconds | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,6 @@
 #include "precision/apply.h"
 #include "program/adopt.h"
 #include "program/precision.h"
-#include "scan/recipe_fit.h"
 
 namespace pointmill {
 
@@ -24,8 +23,7 @@ Built build_from(const std::function<Source()>& read, const BuildOptions& option
       std::async([&] { return resolve_device(options.engine.device, device_notes); });
   Source source = read();
   const Program program = source.program;
-  std::optional<RecipeData> recipe;
-  if (!options.recipe.empty()) check_fit(program, recipe.emplace(load_recipe(options.recipe)));
+  std::optional<RecipeData> recipe = recipe_to_build_with(source, options);
   Found found{starting_plan(program, options)};
   BuildOptions resolved = options;
   EngineOptions& engine = resolved.engine;

@@ -21,7 +21,6 @@
 #include "program/adopt.h"
 #include "program/analysis.h"
 #include "program/precision.h"
-#include "scan/recipe_fit.h"
 
 namespace pointmill {
 namespace {
@@ -92,8 +91,7 @@ Found plan_for(const Program& program, BuildOptions options) {
     own.precision = Precision::fp32;
     own.reason = grows;
   }
-  std::optional<RecipeData> recipe;
-  if (!options.recipe.empty()) check_fit(program, recipe.emplace(load_recipe(options.recipe)));
+  std::optional<RecipeData> recipe = recipe_to_build_with({{program}}, options);
   if (options.data.files.empty()) {
     for (PlannedLayer& layer : found.plan) {
       if (layer.precision != Precision::automatic || asked != Precision::automatic) continue;

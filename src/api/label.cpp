@@ -4,6 +4,7 @@
 
 #include "api/scan_access.h"
 #include "api/scan_labeller.h"
+#include "engine/call.h"
 #include "engine/fallback.h"
 #include "engine/host_memory.h"
 #include "program/analysis.h"
@@ -53,6 +54,11 @@ std::int64_t ScanLabeller::size_of(const PreparedScan& scan) {
 
 Context& ScanLabeller::context() { return context_ ? *context_ : context_.emplace(engine_); }
 
+Faults ScanLabeller::run_from_host(const BatchView& batch, std::span<float> scores) {
+  detail::ContextState& state = detail::Access::state(context());
+  return state.runner->run(state.make_call(batch, {&scores, 1}));
+}
+
 Labels ScanLabeller::label_on(const NetworkRunner& network, const PreparedScan& scan,
                               const LabelOptions& options) {
   const auto label_part = [&](const TiledScan& part, const LabelOptions& own) {
@@ -62,7 +68,8 @@ Labels ScanLabeller::label_on(const NetworkRunner& network, const PreparedScan& 
 }
 
 Labels ScanLabeller::label(const PreparedScan& scan, const LabelOptions& options) {
-  if (network_.device.kind == DeviceKind::cuda && !network_.queue) {
+  const bool has_grid = detail::ScanAccess::data(scan).framed.recipe().grid.has_value();
+  if (network_.device.kind == DeviceKind::cuda && !network_.queue && !has_grid) {
     network_.queue = std::make_shared<const GpuQueue>(
         GpuQueue::open(network_.device.index, detail::Access::state(engine_).cache));
   }
@@ -72,6 +79,10 @@ Labels ScanLabeller::label(const PreparedScan& scan, const LabelOptions& options
   };
   // Its warnings are about input that is not finite, which shows in the scores.
   network.check = [&](void* stream) { context().check(stream); };
+  network.run = [&](const BatchView& batch, std::span<float> scores) {
+    const Faults faults = run_from_host(batch, scores);
+    if (faults.overflow) throw LocatedOverflow(*faults.overflow);
+  };
   network.reserve = [&](std::int64_t rows, std::int64_t clouds, bool afresh) {
     if (afresh) context_.reset();
     return reserve_on_host(context(), detail::Access::state(engine_), rows, clouds);
@@ -99,8 +110,9 @@ Labels label_scan(const Engine& engine, const PreparedScan& scan, const LabelOpt
 
 Labels label_scan(const Engine& engine, const Recipe& recipe, const Scan& scan,
                   const LabelOptions& options) {
-  check_fit(detail::Access::state(engine).program, detail::ScanAccess::data(recipe));
-  return label_scan(engine, PreparedScan(recipe, scan, {}, detail::Access::state(engine).threads),
+  const Recipe fitted = recipe.fitted_to(engine);
+  check_fit(detail::Access::state(engine).program, detail::ScanAccess::data(fitted));
+  return label_scan(engine, PreparedScan(fitted, scan, {}, detail::Access::state(engine).threads),
                     options);
 }
 

@@ -9,6 +9,7 @@
 #include "api/scan_labeller.h"
 #include "base/atomic_file.h"
 #include "base/fail.h"
+#include "base/statistics.h"
 #include "engine/build.h"
 #include "formats/overwriting.h"
 #include "pointmill/preview.h"
@@ -34,6 +35,7 @@ struct Held {
   Scan scan;
   std::optional<PreparedScan> prepared;
   std::optional<Labels> labels;
+  double reading_seconds = 0;
 };
 
 Held& held_by(FileTask& task) { return std::any_cast<Held&>(task.state); }
@@ -61,15 +63,7 @@ class FileLabeller {
                               },
                           .compute = [&](std::span<FileTask* const> group,
                                          const Progress& progress) { label(group, progress); },
-                          .write =
-                              [&](FileTask& task) {
-                                const Labels& labels = *held_by(task).labels;
-                                append(task.report.notes, labels.notes);
-                                append(task.report.warnings, labels.warnings);
-                                use(task);
-                                task.report.class_points =
-                                    count_classes(labels, recipe_.classes().size());
-                              }};
+                          .write = [&](FileTask& task) { conclude(task, use); }};
     return for_each_file(files, steps, options_, options_.label.progress);
   }
 
@@ -82,7 +76,9 @@ class FileLabeller {
 
   void read(FileTask& task) const {
     const fs::path& input = task.report.input;
+    Stopwatch watch;
     task.state = Held{last_change(input), Scan::read(input, options_.read)};
+    held_by(task).reading_seconds = watch.lap();
     task.report.points = held_by(task).scan.size();
   }
 
@@ -94,6 +90,19 @@ class FileLabeller {
       task.load = static_cast<double>(held.scan.size()) / group_points;
     }
     held.prepared.emplace(recipe_, held.scan, options_.frame, small ? 1 : options_.threads);
+  }
+
+  void conclude(FileTask& task, const std::function<void(FileTask&)>& use) const {
+    FileReport& report = task.report;
+    const Labels& labels = *held_by(task).labels;
+    append(report.notes, labels.notes);
+    append(report.warnings, labels.warnings);
+    Stopwatch watch;
+    use(task);
+    report.class_points = count_classes(labels, recipe_.classes().size());
+    report.seconds = labels.seconds;
+    if (!report.seconds) return;
+    *report.seconds += {.reading = held_by(task).reading_seconds, .writing = watch.lap()};
   }
 
   /// A group is small scans, and at its end perhaps a large one.
@@ -138,6 +147,7 @@ class FileLabeller {
 /// Over all shards, so that each of them refuses alike.
 void check_outputs(const std::vector<ScanFile>& files, const Recipe& recipe,
                    const LabelFilesOptions& options) {
+  require_whole(detail::ScanAccess::data(recipe));
   resolve_class_map(options.write.class_map, recipe.classes());
   std::vector<fs::path> inputs = options.other_inputs;
   std::vector<fs::path> outputs;

@@ -4,7 +4,7 @@
 
 #include "api/scan_access.h"
 #include "api/scan_labeller.h"
-#include "engine/call.h"
+#include "base/statistics.h"
 #include "scan/shared_batches.h"
 
 namespace pointmill {
@@ -21,6 +21,7 @@ std::vector<std::optional<Labels>> ScanLabeller::label_together(std::span<const 
     network.enqueue = [&](const BatchView& batch, std::span<float> scores, void* /*stream*/) {
       submit(batch, scores);
     };
+    network.run = submit;
     network.check = [](void* /*stream*/) {};
     network.device = {DeviceKind::cpu};
     network.threads = 1;
@@ -31,14 +32,17 @@ std::vector<std::optional<Labels>> ScanLabeller::label_together(std::span<const 
     own.progress = [&](double share) { shares[member] = share; };
     labels[member] = label_on(network, scans[member], own);
   };
+  double network_seconds = 0;
   const auto run = [&](const BatchView& batch, std::span<float> scores) {
     if (options.progress) {
       options.progress(std::reduce(shares.begin(), shares.end()) /
                        static_cast<double>(shares.size()));
     }
     try {
-      detail::ContextState& state = detail::Access::state(context());
-      return state.runner->run(state.make_call(batch, {&scores, 1})).overflowed_clouds;
+      Stopwatch watch;
+      Faults faults = run_from_host(batch, scores);
+      network_seconds += watch.lap();
+      return std::move(faults.overflowed_clouds);
     } catch (const Error&) {
       // Such as a card that is short of memory. Alone, each scan can cope with that.
       context_.reset();
@@ -50,6 +54,12 @@ std::vector<std::optional<Labels>> ScanLabeller::label_together(std::span<const 
   try {
     share_batches({scans.size(), work, run, network_.batch_rows, network_.threads});
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): too few threads allowed.
+  }
+  // Each has timed its wait for all the others.
+  for (std::size_t member = 0; member < scans.size(); ++member) {
+    if (!labels[member] || !labels[member]->seconds) continue;
+    const double share = static_cast<double>(size_of(scans[member])) / static_cast<double>(points);
+    labels[member]->seconds->network = network_seconds * share;
   }
   return labels;
 }

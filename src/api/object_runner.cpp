@@ -7,6 +7,7 @@
 
 #include "api/scan_access.h"
 #include "base/fail.h"
+#include "base/statistics.h"
 #include "engine/build.h"
 #include "scan/objects/object_fit.h"
 #include "scan/recipe_fit.h"
@@ -23,7 +24,8 @@ using HeldJob = std::shared_ptr<ObjectJob>;
 ObjectJob& job_of(FileTask& task) { return *std::any_cast<HeldJob&>(task.state); }
 
 ObjectRecipe fitted(const Engine& engine, const Recipe& recipe) {
-  return fit_object_recipe(detail::Access::state(engine).program, detail::ScanAccess::data(recipe));
+  return fit_object_recipe(detail::Access::state(engine).program,
+                           detail::ScanAccess::data(recipe.fitted_to(engine)));
 }
 
 void add_once(std::vector<std::string>& texts, const std::string& text) {
@@ -56,7 +58,8 @@ std::vector<std::string> sample_names(const std::vector<ScanFile>& files) {
 
 ObjectJob::ObjectJob(const PointTable& table, const ObjectRecipe& recipe, const FrameOptions& frame,
                      const std::string& name)
-    : file(table, recipe, frame), notes(file.notes()) {
+    : file(table, recipe, frame), notes(file.notes()), warnings(file.warnings()) {
+  if (recipe.base.grid) seconds = {.normals = file.normal_seconds()};
   for (std::size_t object = 0; object < file.size(); ++object) {
     results.push_back({.name = name + file.suffix(object)});
   }
@@ -65,6 +68,7 @@ ObjectJob::ObjectJob(const PointTable& table, const ObjectRecipe& recipe, const 
 void ObjectJob::conclude(FileReport& report) const {
   report.notes = notes;
   report.warnings = warnings;
+  report.seconds = seconds;
   const auto has_failed = [](const ObjectResult& result) { return !result.error.empty(); };
   const auto first = std::ranges::find_if(results, has_failed);
   if (first == results.end()) return;
@@ -85,6 +89,7 @@ ObjectRunner::ObjectRunner(const Engine& engine, const Recipe& recipe,
   if (options.frame.trim || options.frame.split) {
     fail("--trim and --split are for rooms; --split-by FIELD tells the objects of a file apart");
   }
+  if (options.label.fragments) fail("--fragments is for models that label points, not objects");
   const WriteOptions& write = options.write;
   if (options.label.probabilities || options.label.entropy || write.class_colours ||
       write.class_files || !write.class_map.empty()) {
@@ -125,24 +130,36 @@ void ObjectRunner::run_batch(std::span<Item> items) {
   std::vector<Item*> ready;
   for (Item& item : items) {
     if (item.result().error.empty()) ready.push_back(&item);
-    add_once(item.job->warnings, item.cloud.warning);
+    for (const std::string& warning : item.cloud.warnings) add_once(item.job->warnings, warning);
+    if (item.job->seconds) *item.job->seconds += item.cloud.seconds;
   }
   if (!ready.empty()) infer(ready);
 }
 
 void ObjectRunner::infer(std::span<Item* const> items) {
+  Stopwatch watch;
   std::vector<float> points;
+  std::vector<float> cells;
   std::vector<std::int64_t> offset;
   for (const Item* item : items) {
-    points.insert(points.end(), item->cloud.features.begin(), item->cloud.features.end());
+    const VoxelRows& own = item->cloud.rows;
+    points.insert(points.end(), own.features.begin(), own.features.end());
+    cells.insert(cells.end(), own.cells.begin(), own.cells.end());
     offset.push_back((offset.empty() ? 0 : offset.back()) + item->cloud.points);
   }
+  BatchView batch{points, offset};
+  if (recipe_.base.grid) batch.inputs = {{cells_input, cells}};
   Result result;
   std::string error;
   try {
-    result = context_.run({points, offset});
+    result = context_.run(batch);
   } catch (const Error& failure) {
     error = failure.what();
+  }
+  const double row_seconds = watch.lap() / static_cast<double>(offset.back());
+  for (const Item* item : items) {
+    std::optional<StepSeconds>& seconds = item->job->seconds;
+    if (seconds) seconds->network += row_seconds * static_cast<double>(item->cloud.points);
   }
   // Halving finds the object that overflowed, and suits a card that is short of memory.
   if (items.size() > 1 && (!error.empty() || !result.notes.empty())) {
@@ -187,11 +204,13 @@ ObjectResults ObjectRunner::run_files(const std::vector<ScanFile>& files, const 
     names[files[index++].name] = name;
   }
   const auto read = [&](FileTask& task) {
+    Stopwatch watch;
     const Scan scan = Scan::read(task.report.input, options_.read);
     task.report.points = scan.size();
     task.load = static_cast<double>(scan.size()) / static_cast<double>(batch_rows_);
     task.state = std::make_shared<ObjectJob>(detail::ScanAccess::data(scan), recipe_,
                                              options_.frame, names.at(task.report.name));
+    if (auto& seconds = job_of(task).seconds) seconds->reading = watch.lap() - seconds->normals;
     if (look) look(task, job_of(task));
   };
   const auto compute = [&](std::span<FileTask* const> group, const Progress& progress) {
@@ -201,8 +220,10 @@ ObjectResults ObjectRunner::run_files(const std::vector<ScanFile>& files, const 
   };
   std::map<fs::path, std::vector<ObjectResult>> found;
   const auto write = [&](FileTask& task) {
-    const ObjectJob& job = job_of(task);
+    ObjectJob& job = job_of(task);
+    Stopwatch watch;
     if (use) use(task, job);
+    if (job.seconds) job.seconds->writing = watch.lap();
     found[task.report.name] = job.results;
     job.conclude(task.report);
   };

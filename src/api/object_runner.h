@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,6 +21,7 @@ struct ObjectJob {
   std::vector<ObjectResult> results;
   std::vector<std::string> notes;
   std::vector<std::string> warnings;
+  std::optional<StepSeconds> seconds;
 
   /// Hands over the notes and warnings, and then throws if any object has no result.
   void conclude(FileReport& report) const;

@@ -35,7 +35,19 @@ Source read_source(const std::filesystem::path& model, const EngineOptions& opti
   Source source = source_of(import_model(model, &notes, &signature), options);
   source.import_notes = std::move(notes);
   source.signature = std::move(signature);
+  source.recipe = recipe_beside(find_model_file(model), source.program);
   return source;
+}
+
+std::optional<RecipeData> recipe_to_build_with(const Source& source, const BuildOptions& options) {
+  std::optional<RecipeData> recipe;
+  if (!options.recipe.empty()) {
+    recipe = fitted_recipe(load_recipe(options.recipe), source.program, source.recipe);
+  } else if (!source.recipe.empty() && !options.data.files.empty() && options.data.inputs.empty()) {
+    recipe = default_recipe(source.program, source.recipe);
+  }
+  if (recipe) check_fit(source.program, *recipe);
+  return recipe;
 }
 
 Program quantized_for(const Program& program, const EngineOptions& options,

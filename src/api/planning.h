@@ -18,6 +18,9 @@ struct Source : Blueprint {
 Source read_source(const std::filesystem::path& model, const EngineOptions& options);
 Source source_of(const Program& program, const EngineOptions& options);
 
+/// The one that is named, or the model's own if there are scans to cut. A preset waits for those.
+std::optional<RecipeData> recipe_to_build_with(const Source& source, const BuildOptions& options);
+
 /// For a Q/DQ model: what `adopt_quantization` makes of it on a device that has been resolved.
 /// Under a forced precision all of its rounding is simulated.
 Program quantized_for(const Program& program, const EngineOptions& options,

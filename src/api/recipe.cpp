@@ -10,9 +10,19 @@
 namespace pointmill {
 namespace {
 
+Blueprint blueprint_of(const std::filesystem::path& model) {
+  if (is_engine_file(model)) return read_engine_file(model);
+  Blueprint blueprint{import_model(model)};
+  blueprint.recipe = recipe_beside(find_model_file(model), blueprint.program);
+  return blueprint;
+}
+
 Recipe recipe_for(const Blueprint& model) {
-  if (!model.recipe.empty()) return detail::ScanAccess::wrap<Recipe>(stored_recipe(model.recipe));
-  return detail::ScanAccess::wrap<Recipe>(preset_for(model.program));
+  return detail::ScanAccess::wrap<Recipe>(default_recipe(model.program, model.recipe));
+}
+
+Recipe recipe_for(const Blueprint& model, const RecipeData& given) {
+  return detail::ScanAccess::wrap<Recipe>(fitted_recipe(given, model.program, model.recipe));
 }
 
 }  // namespace
@@ -26,8 +36,16 @@ Recipe Recipe::default_for(const Engine& engine) {
 }
 
 Recipe Recipe::default_for(const std::filesystem::path& model) {
-  if (is_engine_file(model)) return recipe_for(read_engine_file(model));
-  return recipe_for({import_model(model)});
+  return recipe_for(blueprint_of(model));
+}
+
+Recipe Recipe::fitted_to(const Engine& engine) const {
+  return recipe_for(detail::Access::state(engine), *data_);
+}
+
+Recipe Recipe::fitted_to(const std::filesystem::path& model) const {
+  const bool is_open = !data_->extends.empty() || !data_->config.empty() || name() == "pointcept";
+  return is_open ? recipe_for(blueprint_of(model), *data_) : *this;
 }
 
 const std::string& Recipe::name() const { return data_->name; }

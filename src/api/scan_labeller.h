@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/backend.h"
 #include "pointmill/label.h"
 #include "scan/voter.h"
 
@@ -27,6 +28,7 @@ class ScanLabeller {
                          const LabelOptions& options);
   static std::int64_t size_of(const PreparedScan& scan);
   Context& context();
+  Faults run_from_host(const BatchView& batch, std::span<float> scores);
 
   Engine engine_;
   NetworkRunner network_;  ///< Without its functions.

@@ -50,7 +50,7 @@ Study write_up(const studies::Findings& findings) {
 }
 
 Study study_program(const Program& imported, const fs::path& model, std::vector<std::string> notes,
-                    const StudyOptions& options) {
+                    const std::string& own_recipe, const StudyOptions& options) {
   StudyOptions resolved = options;
   resolved.engine.device = resolve_device(options.engine.device, notes);
   studies::check_options(resolved);
@@ -63,9 +63,10 @@ Study study_program(const Program& imported, const fs::path& model, std::vector<
 
   const auto find_recipe = [&] {
     if (!subject.recipe) {
-      subject.recipe = options.recipe.empty()
-                           ? detail::ScanAccess::wrap<Recipe>(preset_for(imported))
-                           : Recipe::load(options.recipe);
+      subject.recipe = detail::ScanAccess::wrap<Recipe>(
+          options.recipe.empty()
+              ? default_recipe(imported, own_recipe)
+              : fitted_recipe(load_recipe(options.recipe), imported, own_recipe));
     }
     check_fit(subject.rewritten, detail::ScanAccess::data(*subject.recipe));
     return detail::ScanAccess::data(*subject.recipe);
@@ -95,11 +96,13 @@ Study study(const fs::path& model, const StudyOptions& options) {
   }
   std::vector<std::string> notes;
   const Program imported = import_model(model, &notes);
-  return study_program(imported, model, std::move(notes), options);
+  return study_program(imported, model, std::move(notes),
+                       recipe_beside(find_model_file(model), imported), options);
 }
 
 Study study(const Network& network, const StudyOptions& options) {
-  return study_program(detail::NetworkAccess::state(network).finish(), "a network", {}, options);
+  return study_program(detail::NetworkAccess::state(network).finish(), "a network", {}, "",
+                       options);
 }
 
 void save_study(const fs::path& folder, const Study& study) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 #include <vector>
 
 namespace pointmill {
@@ -10,6 +11,11 @@ class Stopwatch {
  public:
   double microseconds() const {
     return std::chrono::duration<double, std::micro>(Clock::now() - start_).count();
+  }
+  /// The seconds so far. It then starts again.
+  double lap() {
+    const Clock::time_point before = std::exchange(start_, Clock::now());
+    return std::chrono::duration<double>(start_ - before).count();
   }
 
  private:

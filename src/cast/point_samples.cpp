@@ -80,7 +80,9 @@ std::optional<Samples> point_samples(const onnx::Model& model, const CastOptions
     return {};
   }
   const auto find_recipe = [&] {
-    RecipeData recipe = options.recipe.empty() ? preset_for(program) : load_recipe(options.recipe);
+    RecipeData recipe = options.recipe.empty()
+                            ? preset_for(program)
+                            : fitted_recipe(load_recipe(options.recipe), program, "");
     check_fit(program, recipe);
     return recipe;
   };

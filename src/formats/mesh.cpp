@@ -52,6 +52,20 @@ void VertexNormals::add(std::int64_t vertex, const std::array<double, 3>& direct
   for (int axis = 0; axis < 3; ++axis) sums_[vertex][axis] += direction[axis];
 }
 
+bool VertexNormals::add_triangle(const std::array<std::int64_t, 3>& vertices,
+                                 const std::array<std::array<double, 3>, 3>& corners) {
+  const auto edge = [&](int end, int axis) {
+    return corners[end][axis % 3] - corners[0][axis % 3];
+  };
+  std::array<double, 3> area{};
+  for (int axis = 0; axis < 3; ++axis) {
+    area[axis] = edge(1, axis + 1) * edge(2, axis + 2) - edge(1, axis + 2) * edge(2, axis + 1);
+  }
+  if (!std::isfinite(area[0] + area[1] + area[2])) return false;
+  for (const std::int64_t vertex : vertices) add(vertex, area);
+  return area != std::array<double, 3>{};
+}
+
 void VertexNormals::finish() {
   for (std::int64_t vertex = 0; vertex < table_.size; ++vertex) {
     auto& [x, y, z] = sums_[vertex];

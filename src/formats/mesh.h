@@ -41,6 +41,9 @@ class VertexNormals {
   VertexNormals(std::size_t most, PointTable& table);
 
   void add(std::int64_t vertex, const std::array<double, 3>& direction);
+  /// Its normal times its area. Returns whether it has any.
+  bool add_triangle(const std::array<std::int64_t, 3>& vertices,
+                    const std::array<std::array<double, 3>, 3>& corners);
   /// Once the table has its size and its other fields. A vertex with no direction gets 0.
   void finish();
 

@@ -70,6 +70,21 @@ bool add_obj_normals(std::string_view text, std::int64_t count, PointTable& tabl
   return true;
 }
 
+void walk_obj_faces(std::string_view text, std::int64_t total,
+                    const std::function<void(std::span<const std::int64_t>)>& visit) {
+  std::int64_t vertices = 0;
+  std::vector<std::int64_t> corners;
+  for (TextLines lines(text); lines.next(); corners.clear()) {
+    const std::string_view keyword = lines.word();
+    vertices += keyword == "v" ? 1 : 0;
+    while (keyword == "f" && !lines.line().empty() && !lines.line().starts_with('#')) {
+      const auto vertex = index_in(lines.word(), 0, vertices, total, lines);
+      if (vertex) corners.push_back(*vertex);
+    }
+    if (!corners.empty()) visit(corners);
+  }
+}
+
 }  // namespace
 
 bool is_obj(std::string_view file) {
@@ -116,6 +131,7 @@ PointTable read_obj(const ScanInput& input) {
     rows.add(numbers);
   }
   if (faces) table.extras.push_back({"faces"});
+  table.walk_faces = [=](const auto& visit) { walk_obj_faces(text, vertices, visit); };
   if (textured) table.extras.push_back({"texture coordinates"});
   if (normals > 0 && !add_obj_normals(text, normals, table)) table.extras.push_back({"normals"});
   return table;

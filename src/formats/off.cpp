@@ -43,6 +43,26 @@ std::vector<std::string> names_for(std::string_view letters, std::size_t numbers
   return names;
 }
 
+/// A face is its count of corners, those, and perhaps a colour.
+void walk_off_faces(TextLines lines, double faces,
+                    const std::function<void(std::span<const std::int64_t>)>& visit) {
+  std::vector<double> numbers;
+  std::vector<std::int64_t> corners;
+  for (std::int64_t face = 0; static_cast<double>(face) < faces; ++face) {
+    if (!next_line(lines)) fail("it promises {} faces, but has only {}", faces, face);
+    take_numbers(lines, numbers);
+    if (numbers.empty() || !(numbers[0] >= 0 && numbers[0] < static_cast<double>(numbers.size()))) {
+      fail("line {} has fewer corners than it promises", lines.number());
+    }
+    corners.clear();
+    for (const double corner :
+         std::span(numbers).subspan(1, static_cast<std::size_t>(numbers[0]))) {
+      corners.push_back(std::llround(corner));
+    }
+    visit(corners);
+  }
+}
+
 }  // namespace
 
 bool is_off(std::string_view file) {
@@ -69,7 +89,8 @@ PointTable read_off(const ScanInput& input) {
   }
   const auto vertices = static_cast<std::int64_t>(numbers[0]);
   PointTable table{.format = "OFF"};
-  if (numbers[1] > 0) table.extras.push_back({"faces"});
+  const double faces = numbers[1];
+  if (faces > 0) table.extras.push_back({"faces"});
 
   TextLines first = lines;
   if (vertices > 0 && next_line(first)) take_numbers(first, numbers);
@@ -85,6 +106,7 @@ PointTable read_off(const ScanInput& input) {
     }
     rows.add(numbers);
   }
+  table.walk_faces = [=](const auto& visit) { walk_off_faces(lines, faces, visit); };
   return table;
 }
 

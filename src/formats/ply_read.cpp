@@ -83,6 +83,24 @@ void list_extras(const PlyLayout& layout, PointTable& table) {
   }
 }
 
+void walk_ply_faces(const PlyLayout& layout,
+                    const std::function<void(std::span<const std::int64_t>)>& visit) {
+  const auto& elements = layout.header.elements;
+  const auto faces = std::ranges::find(elements, "face", &PlyElement::name);
+  if (faces == elements.end()) return;
+  std::vector<std::int64_t> corners;
+  walk_rows(*faces, layout.rows[faces - elements.begin()], false,
+            [&](std::size_t index, std::string_view list) {
+              const auto& [name, type, length_type] = faces->properties[index];
+              if (!length_type || (name != "vertex_indices" && name != "vertex_index")) return;
+              corners.clear();
+              for (std::size_t at = size_of(*length_type); at < list.size(); at += size_of(type)) {
+                corners.push_back(std::llround(load_number(type, &list[at])));
+              }
+              visit(corners);
+            });
+}
+
 PointTable read_body(const TextLines& lines, PlyHeader header, std::size_t vertex) {
   PointTable table;
   table.format = fmt::format("PLY, {}", name_of(header.encoding));
@@ -91,6 +109,7 @@ PointTable read_body(const TextLines& lines, PlyHeader header, std::size_t verte
   find_fields(layout, table);
   list_extras(layout, table);
   table.ply = std::make_shared<const PlyLayout>(std::move(layout));
+  table.walk_faces = [own = table.ply](const auto& visit) { walk_ply_faces(*own, visit); };
   return table;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -59,6 +60,9 @@ struct PointTable {
   std::int64_t cloud_size = 0;
   /// If the file says that its axes have no common unit of length: that, and the remedy.
   std::string unlike_axes;
+  /// Empty unless the file is a mesh. It visits the corners of each face, as rows of the file that
+  /// are not checked. Errors do not name the file.
+  std::function<void(const std::function<void(std::span<const std::int64_t>)>&)> walk_faces;
 
   /// Where a writer finds a point's record in the layout.
   std::int64_t file_row(std::int64_t point) const {

@@ -1,5 +1,4 @@
 #include <array>
-#include <cmath>
 
 #include "base/fail.h"
 #include "formats/mesh.h"
@@ -45,15 +44,7 @@ class Corners {
     vertices_[filled_] = row_of(corner);
     if (++filled_ < 3) return;
     filled_ = 0;
-    const auto edge = [&](int end, int axis) {
-      return facet_[end][axis % 3] - facet_[0][axis % 3];
-    };
-    Corner area{};
-    for (int axis = 0; axis < 3; ++axis) {
-      area[axis] = edge(1, axis + 1) * edge(2, axis + 2) - edge(1, axis + 2) * edge(2, axis + 1);
-    }
-    if (!std::isfinite(area[0] + area[1] + area[2])) return;
-    for (const std::int64_t vertex : vertices_) normals_.add(vertex, area);
+    normals_.add_triangle(vertices_, facet_);
   }
 
   void finish() { normals_.finish(); }

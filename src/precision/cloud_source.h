@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/thread_pool.h"
+#include "formats/point_table.h"
 #include "pointmill/build.h"
 #include "precision/samples.h"
 #include "recipe/recipe.h"
@@ -37,6 +38,14 @@ class CloudSource {
 /// The recipe must fit the model. It and the pool must outlive the source.
 std::unique_ptr<CloudSource> open_scan(const std::filesystem::path& file, const RecipeData& recipe,
                                        const CalibrationData& data, ThreadPool& pool);
+
+/// The same for a recipe with a grid. Its clouds have at most `most_points`.
+std::unique_ptr<CloudSource> open_voxels(const std::filesystem::path& file,
+                                         const RecipeData& recipe, const CalibrationData& data,
+                                         std::int64_t most_points, ThreadPool& pool);
+
+/// Ends a cloud whose inputs have been added, with the true classes of these rows.
+void close_cloud(const PointTable& table, Points rows, const RecipeData& recipe, Samples& samples);
 
 /// Its offset and other inputs are those of `data`.
 std::unique_ptr<CloudSource> open_array(const std::filesystem::path& file,

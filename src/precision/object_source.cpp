@@ -16,7 +16,10 @@ class ObjectSource final : public CloudSource {
                const CalibrationData& data, const Program& program)
       : recipe_(fit_object_recipe(program, recipe)),
         file_(read_scan_file(file, {.columns = data.columns}), recipe_, data.frame),
-        notes_(file_.notes()) {}
+        notes_(file_.notes()) {
+    notes_.insert(notes_.end(), file_.warnings().begin(), file_.warnings().end());
+    if (recipe.grid) notes_.insert(notes_.end(), recipe_.notes.begin(), recipe_.notes.end());
+  }
 
   std::int64_t clouds() const override { return static_cast<std::int64_t>(file_.size()); }
   std::int64_t mean_size() const override {
@@ -33,14 +36,18 @@ class ObjectSource final : public CloudSource {
     try {
       object = file_.describe(cloud, 0);
     } catch (const Error& error) {
-      object.warning = fmt::format("an object is left out: {}", error.what());
+      object.warnings = {fmt::format("an object is left out: {}", error.what())};
     }
-    if (!object.warning.empty() && std::ranges::count(notes_, object.warning) == 0) {
-      notes_.push_back(object.warning);
+    for (const std::string& warning : object.warnings) {
+      if (std::ranges::count(notes_, warning) == 0) notes_.push_back(warning);
     }
     if (object.points == 0) return;
-    std::vector<float>& values = samples.inputs[0].values;
-    values.insert(values.end(), object.features.begin(), object.features.end());
+    const auto add = [&](int input, const std::vector<float>& more) {
+      std::vector<float>& values = samples.inputs[input].values;
+      values.insert(values.end(), more.begin(), more.end());
+    };
+    add(0, object.rows.features);
+    if (recipe_.base.grid) add(1, object.rows.cells);
     samples.truth.resize(samples.truth.size() + object.points, -1);
     samples.offset.push_back(std::ssize(samples.truth));
   }

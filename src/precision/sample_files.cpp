@@ -10,6 +10,7 @@
 #include "formats/scan_file.h"
 #include "precision/object_source.h"
 #include "recipe/object_recipe.h"
+#include "scan/recipe_fit.h"
 
 namespace pointmill {
 namespace {
@@ -90,7 +91,7 @@ class Reader {
  private:
   bool is_array(const fs::path& file) {
     if (!data_.offset.empty() || !data_.inputs.empty()) return true;
-    if (fs::is_directory(file) || !data_.columns.empty()) return false;
+    if (fs::is_directory(file) || !data_.columns.empty() || takes_voxels(program_)) return false;
     const std::vector<std::int64_t> shape = array_shape(file);
     const bool for_objects = program_[program_.outputs.front().value].rows == cloud_rows;
     if (shape.size() == 3 && for_objects && options_.recipe_named) return false;
@@ -109,10 +110,12 @@ class Reader {
     try {
       if (!recipe) recipe = options_.recipe();
     } catch (const Error& error) {
+      if (takes_voxels(program_)) throw;
       fail("'{}' is not an array of the model's {} features, and cannot be cut as a scan: {}",
            file.string(), program_[program_.inputs[0]].channels, error.what());
     }
     if (is_for_objects(*recipe)) return open_objects(file, *recipe, data_, program_);
+    if (recipe->grid) return open_voxels(file, *recipe, data_, points_, pool_);
     return open_scan(file, *recipe, data_, pool_);
   }
 
@@ -139,7 +142,8 @@ class Reader {
 
   // The last resort: holds out the middle third of the first channel that varies.
   std::array<Samples, 2> cut_clouds(const Samples& whole, const fs::path& file) {
-    const Samples::Input& input = whole.inputs[0];
+    // Voxels are cut in space, so that they keep their neighbours.
+    const Samples::Input& input = whole.inputs[takes_voxels(program_) ? 1 : 0];
     for (int channel = 0; channel < input.channels; ++channel) {
       const auto value = [&](std::int64_t point) {
         return input.values[point * input.channels + channel];

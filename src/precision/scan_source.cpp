@@ -97,14 +97,7 @@ class ScanSource final : public CloudSource {
     const auto [features, rows] = describe_chunk(part->scan, part->grid, *window, chunk);
     std::vector<float>& values = samples.inputs[0].values;
     values.insert(values.end(), features.begin(), features.end());
-    const Field* labels = part->scan.table().find("label");
-    const auto classes = static_cast<double>(scan_.recipe().classes.size());
-    for (const std::uint32_t row : rows) {
-      const double label = labels != nullptr ? (*labels)[row] : -1;
-      const bool is_class = label >= 0 && label < classes && label == std::floor(label);
-      samples.truth.push_back(is_class ? static_cast<std::int32_t>(label) : -1);
-    }
-    samples.offset.push_back(std::ssize(samples.truth));
+    close_cloud(part->scan.table(), rows, scan_.recipe(), samples);
   }
 
   std::vector<std::string> notes() const override { return notes_; }
@@ -118,6 +111,17 @@ class ScanSource final : public CloudSource {
 };
 
 }  // namespace
+
+void close_cloud(const PointTable& table, Points rows, const RecipeData& recipe, Samples& samples) {
+  const Field* labels = table.find("label");
+  const auto classes = static_cast<double>(recipe.classes.size());
+  for (const std::uint32_t row : rows) {
+    const double label = labels != nullptr ? (*labels)[row] : -1;
+    const bool is_class = label >= 0 && label < classes && label == std::floor(label);
+    samples.truth.push_back(is_class ? static_cast<std::int32_t>(label) : -1);
+  }
+  samples.offset.push_back(std::ssize(samples.truth));
+}
 
 std::unique_ptr<CloudSource> open_scan(const std::filesystem::path& file, const RecipeData& recipe,
                                        const CalibrationData& data, ThreadPool& pool) {

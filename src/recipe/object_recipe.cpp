@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/json_node.h"
+#include "recipe/choose.h"
+#include "recipe/grid_recipe.h"
 
 namespace pointmill {
 namespace {
@@ -14,28 +15,9 @@ using Kind = ObjectOutput::Kind;
 
 constexpr int max_points = 1 << 20;
 
-/// The words are in the order of the enumerators.
-template <typename Choice>
-Choice choose(const JsonNode& node, std::initializer_list<std::string_view> words,
-              std::string_view other = "") {
-  std::string list;
-  for (int index = 0; const std::string_view word : words) {
-    const std::string quoted = fmt::format("\"{}\"", word);
-    if (node.dump() == quoted) return static_cast<Choice>(index);
-    list += (index++ > 0 ? ", " : "") + quoted;
-  }
-  node.expected(fmt::format("one of {}{}", list, other));
-}
-
 void parse_steps(const JsonNode& node, ObjectRecipe& recipe) {
   node.allow_keys({"centre", "scale", "sample", "points", "fewer", "measure"});
-  recipe.centre = choose<ObjectRecipe::Centre>(node["centre"], {"mean", "bounds", "none"});
-  if (const JsonNode scale = node["scale"]; scale.dump().starts_with('"')) {
-    recipe.scale = choose<ObjectRecipe::Scale>(scale, {"sphere", "bounds", "none"}, " or a number");
-  } else {
-    recipe.scale = ObjectRecipe::Scale::fixed;
-    recipe.divisor = scale.number(1e-9, 1e9);
-  }
+  recipe.base.placement = parse_placement(node, true);
   if (node.has("sample")) {
     recipe.sample =
         choose<ObjectRecipe::Sample>(node["sample"], {"all", "random", "first", "farthest"});
@@ -62,6 +44,7 @@ ObjectOutput parse_value(const JsonNode& node) {
 }
 
 ObjectRecipe reparsed(const RecipeData& recipe) {
+  require_whole(recipe);
   if (!is_for_objects(recipe)) {
     fail("the recipe '{}' labels points, not whole objects; see docs/objects.md", recipe.name);
   }
@@ -79,8 +62,8 @@ void take_features(ObjectRecipe& recipe, int inputs) {
   }
   for (int axis = 0; axis < 3; ++axis) base.features.push_back({Feature::Kind::position, axis});
   if (inputs == 3) return;
-  for (const char* name : {"nx", "ny", "nz"})
-    base.features.push_back({Feature::Kind::field, 0, name});
+  for (int axis = 0; const char* name : {"nx", "ny", "nz"})
+    base.features.push_back({Feature::Kind::normal, axis++, name});
   recipe.notes.emplace_back("the model's 6 inputs are taken as x, y, z and the normal");
 }
 
@@ -147,8 +130,13 @@ ObjectRecipe sized_object_recipe(const RecipeData& recipe, int inputs, int outpu
          sized.base.features.size(), numbers, sized.classifies() ? "classes" : "numbers", inputs,
          outputs);
   }
-  const bool normalises =
-      sized.centre == ObjectRecipe::Centre::mean && sized.scale == ObjectRecipe::Scale::sphere;
+  if (recipe.grid) {
+    for (const auto& more : {state_grid_recipe(recipe), recipe.warnings}) {
+      sized.notes.insert(sized.notes.end(), more.begin(), more.end());
+    }
+  }
+  const bool normalises = recipe.placement.centre == Placement::Centre::mean &&
+                          recipe.placement.scale == Placement::Scale::sphere;
   if (sized.unnamed && recipe.features.empty() && normalises) {
     sized.notes.emplace_back(
         "each object is centred on its mean and scaled into the unit sphere; a model that learnt "

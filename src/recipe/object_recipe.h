@@ -13,15 +13,10 @@ class JsonNode;
 
 /// How a whole object becomes one cloud for the model, and what the model's row for it means.
 struct ObjectRecipe {
-  enum class Centre { mean, bounds, none };
-  enum class Scale { sphere, bounds, none, fixed };
   enum class Sample { all, random, first, farthest };
   enum class Fewer { keep, repeat, refuse };
 
   RecipeData base;
-  Centre centre = Centre::mean;
-  Scale scale = Scale::sphere;
-  double divisor = 1;  ///< For a fixed scale.
   Sample sample = Sample::all;
   int points = 0;
   Fewer fewer = Fewer::keep;

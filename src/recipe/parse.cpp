@@ -1,10 +1,14 @@
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
+#include <map>
 #include <set>
 
+#include "base/fail.h"
 #include "base/json_node.h"
 #include "pointmill/frame.h"
+#include "recipe/grid_recipe.h"
 #include "recipe/object_recipe.h"
 
 namespace pointmill {
@@ -36,10 +40,35 @@ Feature parse_feature(const JsonNode& node) {
 
 Feature parse_object_feature(const JsonNode& node) {
   const std::string name = node.text();
-  if (name == "nx" || name == "ny" || name == "nz") return {Feature::Kind::field, 0, name};
+  if (name == "nx" || name == "ny" || name == "nz")
+    return {Feature::Kind::normal, name[1] - 'x', name};
   const std::set<std::string> shared{"x", "y", "z", "red", "green", "blue"};
   if (shared.contains(name) || name.starts_with("field:")) return parse_feature(node);
   node.expected("one of x, y, z, nx, ny, nz, red, green, blue and field:NAME");
+}
+
+/// Pointcept's keys stand for three each, and a field may be divided: "field:intensity/255".
+void add_grid_features(const JsonNode& node, std::vector<Feature>& features) {
+  const std::map<std::string, std::string_view> keys{{"coord", R"(["x", "y", "z"])"},
+                                                     {"color", R"(["red", "green", "blue"])"},
+                                                     {"colour", R"(["red", "green", "blue"])"},
+                                                     {"normal", R"(["nx", "ny", "nz"])"}};
+  if (const auto key = keys.find(node.text()); key != keys.end()) {
+    for (const JsonNode& own : JsonNode::parse(key->second, "features", max_bytes).items()) {
+      features.push_back(parse_object_feature(own));
+    }
+    return;
+  }
+  Feature& feature = features.emplace_back(parse_object_feature(node));
+  const std::size_t slash = feature.field.rfind('/');
+  if (slash == std::string::npos) return;
+  const std::string_view number = std::string_view(feature.field).substr(slash + 1);
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), feature.divisor);
+  if (error != std::errc() || end != number.end() || slash == 0 ||
+      !std::isnormal(feature.divisor)) {
+    node.expected("field:NAME, or field:NAME/DIVISOR with a number other than 0");
+  }
+  feature.field.resize(slash);
 }
 
 Tiling parse_tiling(const JsonNode& node) {
@@ -103,22 +132,36 @@ ClassInfo parse_class(const JsonNode& node, std::size_t index) {
 
 RecipeData parse_recipe(std::string_view text) {
   const JsonNode root = JsonNode::parse(text, "a recipe", max_bytes);
+  RecipeData recipe{.json = root.dump()};
+  if (root.has("extends")) {
+    recipe.extends = root["extends"].text();
+    return recipe;
+  }
   const bool for_objects = root.has("object");
-  RecipeData recipe;
+  if (root.has("grid")) {
+    for_objects
+        ? root.allow_keys({"features", "object", "grid", "expects", "colour", "colour_range",
+                           "classes", "values", "output", "name", "assumed", "warnings"})
+        : root.allow_keys({"features", "scene", "object", "grid", "expects", "colour",
+                           "colour_range", "classes", "name", "assumed", "warnings"});
+    for (const JsonNode& node : root["features"].items()) add_grid_features(node, recipe.features);
+    parse_grid_keys(root, recipe);
+  } else if (for_objects) {
+    root.allow_keys({"features", "object", "grid", "expects", "colour_range", "classes", "values",
+                     "output", "extends"});
+  } else {
+    root.allow_keys({"features", "tiling", "object", "grid", "expects", "votes", "colour_range",
+                     "classes", "extends"});
+    recipe.tiling = parse_tiling(root["tiling"]);
+  }
   if (for_objects) {
-    root.allow_keys(
-        {"features", "object", "expects", "colour_range", "classes", "values", "output"});
     if (root.has("expects")) root["expects"].allow_keys({"units"});
     recipe.tiling.chunk = 0;
-  } else {
-    root.allow_keys(
-        {"features", "tiling", "object", "expects", "votes", "colour_range", "classes"});
-    recipe.tiling = parse_tiling(root["tiling"]);
   }
   const auto list = [&](const std::string& key) {
     return for_objects && !root.has(key) ? std::vector<JsonNode>() : root[key].items();
   };
-  for (const JsonNode& node : list("features"))
+  for (const JsonNode& node : recipe.grid ? std::vector<JsonNode>() : list("features"))
     recipe.features.push_back(for_objects ? parse_object_feature(node) : parse_feature(node));
   if (root.has("expects")) recipe.expects = parse_expectations(root["expects"]);
   if (root.has("votes")) recipe.votes = root["votes"].integer(1, max_votes);
@@ -128,8 +171,13 @@ RecipeData parse_recipe(std::string_view text) {
     recipe.classes.push_back(parse_class(node, recipe.classes.size()));
     if (!names.insert(recipe.classes.back().name).second) node.expected("a name of its own");
   }
-  recipe.json = root.dump();
   return for_objects ? parse_object_recipe(root, recipe).base : recipe;
+}
+
+void require_whole(const RecipeData& recipe) {
+  if (recipe.extends.empty()) return;
+  fail("the recipe '{}' extends another, so it needs a model; in C++, call Recipe::fitted_to first",
+       recipe.name);
 }
 
 }  // namespace pointmill

@@ -1,7 +1,7 @@
 #include <system_error>
 
 #include "formats/read_file.h"
-#include "recipe/recipe.h"
+#include "recipe/pointcept.h"
 
 namespace pointmill {
 namespace {
@@ -55,14 +55,23 @@ RecipeData named(RecipeData recipe, const std::string& name) {
 
 }  // namespace
 
+std::vector<std::string> published_classes(bool of_rooms) {
+  std::vector<std::string> names;
+  for (const ClassInfo& info : parse_recipe(of_rooms ? s3dis : modelnet40).classes) {
+    names.push_back(info.name);
+  }
+  return names;
+}
+
 std::vector<RecipeData> preset_recipes() {
-  return {named(parse_recipe(s3dis), "s3dis"), named(parse_recipe(modelnet40), "modelnet40"),
+  return {named(parse_recipe(s3dis), "s3dis"),     named(parse_recipe(modelnet40), "modelnet40"),
           named(generic("classes"), "classifier"), named(generic("positions"), "position"),
-          named(generic("values"), "values")};
+          named(generic("values"), "values"),      pointcept_preset({})};
 }
 
 RecipeData stored_recipe(std::string_view json) {
-  const RecipeData recipe = parse_recipe(json);
+  RecipeData recipe = parse_recipe(json);
+  if (!recipe.name.empty()) return recipe;
   for (const RecipeData& preset : preset_recipes()) {
     if (preset.json == recipe.json) return preset;
   }
@@ -75,9 +84,19 @@ RecipeData load_recipe(const std::string& name_or_file) {
     if (preset.name == name_or_file) return preset;
     presets += (presets.empty() ? "" : ", ") + preset.name;
   }
+  if (name_or_file.starts_with('{')) try {
+      return named(parse_recipe(name_or_file), "given");
+    } catch (const Error& error) {
+      fail("cannot read the recipe that is given: {}", error.what());
+    }
   if (std::error_code error; !std::filesystem::exists(name_or_file, error) && !error) {
     fail("the recipe '{}' is neither a file nor a preset; the presets are: {}", name_or_file,
          presets);
+  }
+  if (name_or_file.ends_with(".py")) {
+    RecipeData recipe = recipe_from_config(name_or_file, {});
+    recipe.config = name_or_file;
+    return recipe;
   }
   const auto parse = [](const auto& file) { return parse_recipe(file->bytes()); };
   return named(read_file(name_or_file, parse), name_or_file);

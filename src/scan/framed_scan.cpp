@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/statistics.h"
+#include "recipe/grid_recipe.h"
 #include "recipe/object_recipe.h"
 #include "recipe/units.h"
 #include "scan/blocks.h"
@@ -34,9 +36,6 @@ void shorten(std::vector<std::string>& warnings) {
 
 /// Requires all the fields that the recipe reads, and returns those of colour.
 std::vector<Field> require_features(const PointTable& table, const RecipeData& recipe) {
-  if (is_for_objects(recipe)) {
-    fail("the recipe '{}' is for whole objects, so it cannot label points", recipe.name);
-  }
   std::vector<Field> colours;
   for (const Feature& feature : recipe.features) {
     if (feature.field.empty()) continue;
@@ -55,12 +54,17 @@ std::vector<Field> require_features(const PointTable& table, const RecipeData& r
 
 FramedScan::FramedScan(const PointTable& table, RecipeData recipe, const FrameOptions& options,
                        ThreadPool& pool)
-    : recipe_(std::move(recipe)), view_(in_frame(table, recipe_, options)), notes_(view_.notes) {
+    : recipe_(std::move(recipe)),
+      warnings_(recipe_.warnings),
+      view_(prepare(table, options)),
+      notes_(view_.notes) {
+  Stopwatch watch;
   const std::vector<Field> colours = require_features(view_, recipe_);
   const Outline outline = outline_of(view_, colours, pool);
   try {
     if (outline.points > 0 && !colours.empty()) settle_colour(view_, colours, outline, options);
     if (has_stored_blocks(table)) {
+      if (recipe_.grid) fail("it holds thinned blocks of rooms; a voxel model needs the rooms");
       take_blocks(options, pool);
     } else {
       state_frame(table, options, !colours.empty());
@@ -69,7 +73,25 @@ FramedScan::FramedScan(const PointTable& table, RecipeData recipe, const FrameOp
   } catch (const Error& error) {
     fail("cannot label '{}': {}", table.name, error.what());
   }
-  for (const PointTable& part : tables_) parts_.emplace_back(part, recipe_, pool);
+  if (recipe_.grid) add(notes_, state_grid_recipe(recipe_));
+  seconds_.reading = watch.lap();
+  for (const PointTable& part : tables_) {
+    const std::optional<VoxelCloud>& voxels = parts_.emplace_back(part, recipe_, pool).voxels();
+    if (!voxels) continue;
+    seconds_.grid_sampling +=
+        watch.lap() - voxels->seconds().grid_sampling - voxels->seconds().normals;
+  }
+}
+
+PointTable FramedScan::prepare(const PointTable& table, const FrameOptions& options) {
+  require_whole(recipe_);
+  if (is_for_objects(recipe_)) {
+    fail("the recipe '{}' is for whole objects, so it cannot label points", recipe_.name);
+  }
+  Stopwatch watch;
+  const PointTable whole = with_normals_for(table, recipe_, options, warnings_);
+  seconds_.normals = watch.lap();
+  return in_frame(whole, recipe_, options);
 }
 
 void FramedScan::take_scene(const PointTable& table, const Outline& outline, FrameOptions options,
@@ -176,6 +198,9 @@ std::string FramedScan::prefix_of(std::size_t part) const {
 }
 
 Labels FramedScan::label(const LabelPart& label_part, const LabelOptions& options) const {
+  if (options.fragments && !recipe_.grid) {
+    fail("--fragments is for voxel models, and the recipe '{}' has no grid", recipe_.name);
+  }
   std::vector<std::string> warnings = warnings_;
   Labels labels;
   if (is_whole()) {
@@ -185,6 +210,7 @@ Labels FramedScan::label(const LabelPart& label_part, const LabelOptions& option
     labels = label_parts(label_part, options, warnings);
   }
   labels.notes.insert(labels.notes.begin(), notes_.begin(), notes_.end());
+  if (recipe_.grid) labels.seconds = labels.seconds.value_or(StepSeconds()) += seconds_;
   shorten(warnings);
   labels.warnings = std::move(warnings);
   return labels;
@@ -197,6 +223,7 @@ Labels FramedScan::label_parts(const LabelPart& label_part, const LabelOptions& 
   for (const PointTable& table : tables_) total += static_cast<double>(table.size);
   double done = 0;
   std::vector<std::string> notes;
+  StepSeconds seconds;
   for (std::size_t part = 0; part < parts_.size(); ++part) {
     const PointTable& table = tables_[part];
     const auto size = static_cast<double>(table.size);
@@ -210,11 +237,15 @@ Labels FramedScan::label_parts(const LabelPart& label_part, const LabelOptions& 
       if (point % block_points == 0) table.release();
     }
     add(warnings, labels.warnings, prefix_of(part));
+    if (recipe_.grid) add(notes, labels.notes, prefix_of(part));
     if (notes.empty()) notes = labels.notes;
+    seconds += labels.seconds.value_or(StepSeconds());
     done += size;
   }
   Labels labels = store.labels();
+  shorten(notes);
   labels.notes = std::move(notes);
+  if (recipe_.grid) labels.seconds = seconds;
   return labels;
 }
 

@@ -33,6 +33,7 @@ class FramedScan {
   Labels label(const LabelPart& label_part, const LabelOptions& options) const;
 
  private:
+  PointTable prepare(const PointTable& table, const FrameOptions& options);
   void take_scene(const PointTable& table, const Outline& outline, FrameOptions options,
                   ThreadPool& pool);
   void take_blocks(const FrameOptions& options, ThreadPool& pool);
@@ -48,11 +49,12 @@ class FramedScan {
                      std::vector<std::string>& warnings) const;
 
   RecipeData recipe_;
+  std::vector<std::string> warnings_;
+  StepSeconds seconds_;  ///< Without those of the parts' voxels.
   PointTable view_;
   std::vector<PointTable> tables_;
   std::deque<TiledScan> parts_;
   std::vector<std::string> notes_;
-  std::vector<std::string> warnings_;
 };
 
 }  // namespace pointmill

@@ -12,6 +12,7 @@
 #include "scan/host_voter.h"
 #include "scan/memory_plan.h"
 #include "scan/resident_points.h"
+#include "scan/voxels/voxel_labeller.h"
 
 namespace pointmill {
 namespace {
@@ -193,6 +194,7 @@ class Attempts {
 Labels label_tiles(const TiledScan& scan, const NetworkRunner& network,
                    const LabelOptions& options) {
   Labels labels = scan.rows().empty() ? scan.blank_labels(options).labels()
+                  : scan.voxels()     ? label_voxels(scan, network, options)
                                       : Attempts(scan, network, options).label();
   labels.warnings.insert(labels.warnings.begin(), scan.warnings().begin(), scan.warnings().end());
   return labels;

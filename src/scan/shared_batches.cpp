@@ -90,6 +90,7 @@ class Meeting {
   /// Runs as many of the first requests as fit a batch, and returns how many.
   std::size_t answer_some(std::span<Request* const> requests) {
     features_.clear();
+    cells_.clear();
     offset_.clear();
     owners_.clear();
     std::size_t count = 0;
@@ -99,13 +100,18 @@ class Meeting {
       const std::int64_t rows = offset_.empty() ? 0 : offset_.back();
       if (count > 0 && rows + batch.offset.back() > shared_.batch_rows) break;
       features_.insert(features_.end(), batch.points.begin(), batch.points.end());
+      for (const auto& [name, values] : batch.inputs) {
+        cells_.insert(cells_.end(), values.begin(), values.end());
+      }
       for (const std::int64_t end : batch.offset) offset_.push_back(rows + end);
       owners_.resize(offset_.size(), request);
       scores += request->scores.size();
       ++count;
     }
     scores_.resize(std::max(scores_.size(), scores));
-    for (const std::int64_t cloud : shared_.run({features_, offset_}, {scores_.data(), scores})) {
+    BatchView joined{features_, offset_, requests.front()->batch->inputs};
+    if (!joined.inputs.empty()) joined.inputs.front().values = cells_;
+    for (const std::int64_t cloud : shared_.run(joined, {scores_.data(), scores})) {
       owners_[cloud]->spoilt = true;
     }
     for (const float* next = scores_.data(); Request * request : requests.first(count)) {
@@ -128,6 +134,7 @@ class Meeting {
   std::vector<std::thread> threads_;
   // The batch.
   std::vector<float> features_;
+  std::vector<float> cells_;
   std::vector<float> scores_;
   std::vector<std::int64_t> offset_;
   std::vector<Request*> owners_;  ///< Of each cloud.

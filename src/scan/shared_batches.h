@@ -10,6 +10,7 @@
 namespace pointmill {
 
 /// Several members, such as small scans, whose batches run as one. All arrays are in host memory.
+/// Beside the points, the batches may all have a voxel model's cells.
 struct SharedBatches {
   /// Waits for the scores, and throws if they are spoilt.
   using Submit = std::function<void(const BatchView&, std::span<float> scores)>;

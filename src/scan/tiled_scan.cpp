@@ -6,6 +6,8 @@
 #include <span>
 
 #include "base/fail.h"
+#include "base/large_vector.h"
+#include "scan/blocks.h"
 
 namespace pointmill {
 
@@ -24,7 +26,7 @@ TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPo
   try {
     scale_readings();
     check_coordinates();
-    lay_out_axes();
+    recipe.grid ? sample_grid(pool) : lay_out_axes();
   } catch (const Error& error) {
     refuse(error.what());
   }
@@ -71,6 +73,24 @@ void TiledScan::lay_out_axes() {
     axes_[axis] = {survey_.bounds[axis].min, extent, tiling.window, tiling.stride, tiling.margin,
                    static_cast<int>(count)};
   }
+}
+
+void TiledScan::sample_grid(ThreadPool& pool) {
+  table_.memory.require(std::ssize(rows()) * VoxelCloud::point_bytes(recipe_),
+                        "hold all its points on a grid");
+  Coordinates points;
+  pool.for_each(3, [&](std::int64_t axis, int /*thread*/) {
+    points[axis] = large_vector<double>(rows().size());
+  });
+  for_each_block(
+      pool, std::ssize(rows()), [&](std::int64_t, std::int64_t first, std::int64_t last) {
+        for (int axis = 0; axis < 3; ++axis) {
+          fields_[axis].gather(rows().subspan(first, last - first), &points[axis][first]);
+        }
+        table_.release();
+      });
+  voxels_.emplace(table_, rows(), points, origin_of(points, recipe_.placement), recipe_, pool);
+  warnings_.insert(warnings_.end(), voxels_->warnings().begin(), voxels_->warnings().end());
 }
 
 Position TiledScan::centre_of(const Window& window) const {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 #include "scan/grid.h"
 #include "scan/label_store.h"
 #include "scan/survey.h"
+#include "scan/voxels/voxel_cloud.h"
 
 namespace pointmill {
 
@@ -37,6 +39,8 @@ class TiledScan {
   std::span<const std::uint32_t> rows() const { return survey_.rows; }
   const std::array<draw::Axis, 2>& axes() const { return axes_; }
   Position centre_of(const Window& window) const;
+  /// In place of windows, if the recipe has a grid and there is a finite point.
+  const std::optional<VoxelCloud>& voxels() const { return voxels_; }
 
   /// For each feature, the axis on which it is measured from the middle of the window, or -1 if it
   /// is the same in every window.
@@ -60,6 +64,7 @@ class TiledScan {
   void scale_readings();
   void check_coordinates();
   void lay_out_axes();
+  void sample_grid(ThreadPool& pool);
 
   const PointTable& table_;
   const RecipeData& recipe_;
@@ -68,6 +73,7 @@ class TiledScan {
   std::vector<int> centred_axes_;
   Survey survey_;
   std::array<draw::Axis, 2> axes_{};
+  std::optional<VoxelCloud> voxels_;
   std::vector<std::string> warnings_;
 };
 

@@ -32,6 +32,8 @@ struct NetworkRunner {
   /// Expects batches of at most so many rows and clouds, and returns what they will take of the
   /// host's memory. `afresh` first drops a workspace that may be larger. It may be empty.
   std::function<std::int64_t(std::int64_t rows, std::int64_t clouds, bool afresh)> reserve;
+  /// For a recipe with a grid, in place of `enqueue`: all is in host memory, and it waits.
+  std::function<void(const BatchView&, std::span<float> scores)> run;
 };
 
 /// What a voter works with. All of it outlives the voter.

@@ -201,7 +201,8 @@ pointmill_status pointmill_label_file(const pointmill_engine* engine, const char
                                       const char* scan, const char* output) {
   return guarded([&] {
     const Engine& model = required(engine, "engine")->engine;
-    const Recipe chosen = recipe != nullptr ? Recipe::load(recipe) : Recipe::default_for(model);
+    const Recipe chosen =
+        recipe != nullptr ? Recipe::load(recipe).fitted_to(model) : Recipe::default_for(model);
     check_writable(required(output, "output"), {required(scan, "scan")});
     const Scan points = Scan::read(scan);
     const Labels labels = label_scan(model, chosen, points);

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "base/fail.h"
-#include "formats/column_names.h"
+#include "base/statistics.h"
 #include "scan/colour.h"
 #include "scan/frame.h"
 #include "scan/objects/shape.h"
@@ -35,31 +36,20 @@ std::vector<double> gathered(const Field& field, Points rows) {
   return values;
 }
 
-bool is_normal(std::string_view name) { return name == "nx" || name == "ny" || name == "nz"; }
-
-/// Before the scan is turned, so that they turn with it.
-PointTable with_standard_normals(PointTable table) {
-  for (Field& field : table.fields) {
-    const std::size_t prefix = field.name.starts_with("scalar_") ? 7 : 0;
-    const std::string name(standard_name(std::string_view(field.name).substr(prefix)));
-    if (is_normal(name) && table.find(name) == nullptr) field.name = name;
-  }
-  return table;
-}
-
 }  // namespace
 
 ObjectFile::ObjectFile(const PointTable& table, const ObjectRecipe& recipe,
                        const FrameOptions& frame)
     : recipe_(recipe),
-      view_(in_frame(with_standard_normals(table), recipe.base, frame)),
+      settled_(recipe.base),
+      view_(prepare(table, frame)),
       up_(frame.up),
       unit_(unit_of(table, recipe.base, frame) / recipe.base.expects.unit.value_or(1)),
       fields_(coordinates_of(view_)) {
-  for (const Feature& feature : recipe.base.features) {
+  for (const Feature& feature : settled_.features) {
     if (feature.field.empty()) continue;
     const char* remedy =
-        is_normal(feature.field)
+        feature.kind == Feature::Kind::normal
             ? "export the scan with normals, or name its columns, as in --columns x,y,z,nx,ny,nz"
             : "--columns names columns, and --fill makes a field up";
     fields_.push_back(view_.require(
@@ -77,6 +67,14 @@ ObjectFile::ObjectFile(const PointTable& table, const ObjectRecipe& recipe,
     objects_.push_back({"", {{0, static_cast<std::uint32_t>(view_.size)}}, view_.size});
   }
   if (objects_.empty()) objects_.emplace_back();
+}
+
+PointTable ObjectFile::prepare(const PointTable& table, const FrameOptions& frame) {
+  Stopwatch watch;
+  const PointTable whole =
+      with_normals_for(with_standard_normals(table), settled_, frame, warnings_);
+  normal_seconds_ = watch.lap();
+  return in_frame(whole, settled_, frame);
 }
 
 void ObjectFile::split(const Field& clouds) {
@@ -116,10 +114,11 @@ void ObjectFile::find_white(double stated) {
     const auto is_finite = [&](const Field& channel) { return std::isfinite(channel[row]); };
     if (std::ranges::all_of(channels, is_finite)) sample.push_back(static_cast<std::uint32_t>(row));
   }
-  white_ =
+  settled_.colour_range =
       find_colour_range(channels, sample, bounds, stated != 0 ? stated : recipe_.base.colour_range);
   if (channels.front().type == Scalar::uint8) return;
-  view_.notes.push_back(fmt::format("its colour is taken to go from 0 to {}", white_));
+  view_.notes.push_back(
+      fmt::format("its colour is taken to go from 0 to {}", *settled_.colour_range));
 }
 
 std::int64_t ObjectFile::most_rows(std::size_t object) const {
@@ -130,7 +129,8 @@ std::vector<std::uint32_t> ObjectFile::rows_of(std::size_t object) const {
   const std::int64_t points = objects_[object].points;
   if (points > stretch) {
     const std::int64_t features = std::ssize(recipe_.base.features) * most_rows(object);
-    view_.memory.require(48 * points + 8 * features, "hold one object");
+    const std::int64_t grid = settled_.grid ? VoxelCloud::point_bytes(settled_) : 0;
+    view_.memory.require(48 * points + 8 * features + grid * most_rows(object), "hold one object");
   }
   std::vector<std::uint32_t> rows;
   rows.reserve(points);
@@ -155,6 +155,7 @@ std::vector<std::uint32_t> ObjectFile::finite_rows(std::size_t object) const {
 }
 
 ObjectCloud ObjectFile::describe(std::size_t object, std::uint64_t seed) const {
+  Stopwatch watch;
   const std::vector<std::uint32_t> finite = finite_rows(object);
   if (finite.empty()) fail("it has no {}points", objects_[object].points > 0 ? "finite " : "");
   Coordinates all;
@@ -165,40 +166,56 @@ ObjectCloud ObjectFile::describe(std::size_t object, std::uint64_t seed) const {
   for (int axis = 0; axis < 3; ++axis) sample[axis] = gathered(fields_[axis], rows);
 
   ObjectCloud cloud{.points = std::ssize(rows)};
-  const Coordinates& measured = recipe_.measures_sample ? sample : all;
-  cloud.centre = centre_of(measured, recipe_);
-  cloud.scale = scale_of(measured, cloud.centre, recipe_);
+  cloud.origin = origin_of(recipe_.measures_sample ? sample : all, settled_.placement);
   if (recipe_.sample == ObjectRecipe::Sample::first && !spans(sample, all)) {
-    cloud.warning = fmt::format(
+    cloud.warnings.push_back(fmt::format(
         "the first {} points cover only a part of the object; shuffle them, or use a recipe that "
         "samples at random",
-        rows.size());
+        rows.size()));
   }
+  settled_.grid ? write_voxels(rows, sample, cloud) : write_features(rows, sample, cloud);
+  cloud.seconds.grid_sampling = watch.lap() - cloud.seconds.normals;
+  return cloud;
+}
 
-  const std::size_t channels = recipe_.base.features.size();
-  cloud.features.resize(rows.size() * channels);
+void ObjectFile::write_voxels(Points rows, const Coordinates& sample, ObjectCloud& cloud) const {
+  ThreadPool alone(1);  // Each object has a thread.
+  const VoxelCloud voxels(view_, rows, sample, cloud.origin, settled_, alone);
+  std::vector<std::uint32_t> all(voxels.groups().cells.size());
+  std::iota(all.begin(), all.end(), 0);
+  cloud.origin = voxels.append(all, 0, cloud.rows, alone);
+  cloud.points = std::ssize(all);
+  cloud.seconds = voxels.seconds();
+  cloud.warnings.insert(cloud.warnings.end(), voxels.warnings().begin(), voxels.warnings().end());
+}
+
+void ObjectFile::write_features(Points rows, const Coordinates& sample, ObjectCloud& cloud) const {
+  const std::size_t channels = settled_.features.size();
+  const double white = settled_.colour_range.value_or(1);
+  std::vector<float>& features = cloud.rows.features;
+  features.resize(rows.size() * channels);
   for (std::size_t channel = 0, field = 3; const Feature& feature : recipe_.base.features) {
     const bool is_position = feature.field.empty();
     const std::vector<double> values =
         is_position ? sample[feature.axis] : gathered(fields_[field++], rows);
-    const double origin = is_position ? cloud.centre[feature.axis] : 0;
+    const double origin = is_position ? cloud.origin.centre[feature.axis] : 0;
     const double range =
-        is_position ? cloud.scale : (feature.kind == Feature::Kind::colour ? white_ : 1);
+        is_position ? cloud.origin.scale : (feature.kind == Feature::Kind::colour ? white : 1);
     for (std::size_t at = 0; at < rows.size(); ++at) {
-      cloud.features[at * channels + channel] = static_cast<float>((values[at] - origin) / range);
+      features[at * channels + channel] = static_cast<float>((values[at] - origin) / range);
     }
     ++channel;
   }
-  return cloud;
 }
 
 void ObjectFile::map_back(const ObjectCloud& cloud, std::span<double> values) const {
+  const auto& [centre, scale] = cloud.origin;
   for (const ObjectOutput& output : recipe_.outputs) {
     if (width_of(output.kind) == 3) {
       const std::array given{values[0], values[1], values[2]};
       for (int axis = 0; const Axis own : turn_for(up_)) {
         const double value = output.kind == ObjectOutput::Kind::position
-                                 ? (given[axis] * cloud.scale + cloud.centre[axis]) / unit_
+                                 ? (given[axis] * scale + centre[axis]) / unit_
                                  : given[axis];
         values[index_of(own)] = value * sign_of(own);
         ++axis;

@@ -8,16 +8,17 @@
 
 #include "formats/point_table.h"
 #include "recipe/object_recipe.h"
+#include "scan/voxels/voxel_cloud.h"
 
 namespace pointmill {
 
 /// One object as the model sees it.
 struct ObjectCloud {
-  std::vector<float> features;
+  VoxelRows rows;  ///< With no cells, unless the recipe has a grid.
   std::int64_t points = 0;
-  std::array<double, 3> centre{};  ///< In the recipe's frame.
-  double scale = 1;
-  std::string warning;
+  Origin origin;  ///< In the recipe's frame.
+  std::vector<std::string> warnings;
+  StepSeconds seconds;
 };
 
 /// The objects of a scan: one for each value of its field `cloud`, or else one. Any thread may
@@ -28,6 +29,8 @@ class ObjectFile {
 
   const PointTable& table() const { return view_; }
   const std::vector<std::string>& notes() const { return view_.notes; }
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  double normal_seconds() const { return normal_seconds_; }
   std::size_t size() const { return objects_.size(); }
   /// What follows the file's name in the object's: "/7", or nothing.
   const std::string& suffix(std::size_t object) const { return objects_[object].suffix; }
@@ -48,17 +51,22 @@ class ObjectFile {
     std::int64_t points = 0;
   };
 
+  PointTable prepare(const PointTable& table, const FrameOptions& frame);
+  void write_features(Points rows, const Coordinates& sample, ObjectCloud& cloud) const;
+  void write_voxels(Points rows, const Coordinates& sample, ObjectCloud& cloud) const;
   void split(const Field& clouds);
   void find_white(double stated);
   std::vector<std::uint32_t> rows_of(std::size_t object) const;
   std::vector<std::uint32_t> finite_rows(std::size_t object) const;
 
   const ObjectRecipe& recipe_;
+  RecipeData settled_;  ///< With the file's range of colour, and its source of normals.
+  std::vector<std::string> warnings_;
+  double normal_seconds_ = 0;
   PointTable view_;
   Axis up_;
   double unit_;                ///< The scan's, in the recipe's.
   std::vector<Field> fields_;  ///< x, y and z, then one for each feature that has a field.
-  double white_ = 1;
   std::vector<Object> objects_;
 };
 

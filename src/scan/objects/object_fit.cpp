@@ -7,7 +7,7 @@ namespace pointmill {
 
 ObjectRecipe fit_object_recipe(const Program& program, const RecipeData& recipe) {
   const Operation& output = program[program.outputs.front().value];
-  require_one_input(program);
+  check_inputs(program, recipe);
   if (output.rows != cloud_rows) {
     fail(
         "the recipe '{}' is for whole objects, but the model's output '{}' has a row for each "
@@ -17,12 +17,15 @@ ObjectRecipe fit_object_recipe(const Program& program, const RecipeData& recipe)
   return sized_object_recipe(recipe, program[program.inputs.front()].channels, output.channels);
 }
 
-RecipeData object_preset_for(const Program& program) {
+bool gives_object_scores(const Program& program) {
   const Operation& output = program[program.outputs.front().value];
-  const int numbers = output.channels;
-  const bool are_scores = gives_probabilities(program) || output.kind == OpKind::log_softmax ||
-                          (numbers > 1 && numbers % 3 != 0);
-  return load_recipe(numbers == 40 ? "modelnet40" : (are_scores ? "classifier" : "values"));
+  return gives_probabilities(program) || output.kind == OpKind::log_softmax ||
+         (output.channels > 1 && output.channels % 3 != 0);
+}
+
+RecipeData object_preset_for(const Program& program) {
+  if (program[program.outputs.front().value].channels == 40) return load_recipe("modelnet40");
+  return load_recipe(gives_object_scores(program) ? "classifier" : "values");
 }
 
 }  // namespace pointmill

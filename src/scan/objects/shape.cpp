@@ -1,7 +1,6 @@
 #include "scan/objects/shape.h"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <numeric>
 
@@ -10,23 +9,6 @@
 
 namespace pointmill {
 namespace {
-
-double extent_of(const std::vector<double>& values) {
-  const auto [least, most] = std::ranges::minmax(values);
-  return most - least;
-}
-
-double longest_side(const Coordinates& points) {
-  return std::max({extent_of(points[0]), extent_of(points[1]), extent_of(points[2])});
-}
-
-double squared_distance(const Coordinates& points, std::size_t point,
-                        const std::array<double, 3>& from) {
-  const double x = points[0][point] - from[0];
-  const double y = points[1][point] - from[1];
-  const double z = points[2][point] - from[2];
-  return x * x + y * y + z * z;
-}
 
 /// From the first point on. Ties go to the earliest.
 std::vector<std::uint32_t> farthest_points(const Coordinates& points, std::size_t count) {
@@ -67,35 +49,6 @@ std::vector<std::uint32_t> sample_object(const Coordinates& points, const Object
   chosen.resize(recipe.fewer == ObjectRecipe::Fewer::repeat ? wanted : std::min(size, wanted));
   for (std::size_t at = size; at < chosen.size(); ++at) chosen[at] = chosen[at - size];
   return chosen;
-}
-
-std::array<double, 3> centre_of(const Coordinates& points, const ObjectRecipe& recipe) {
-  std::array<double, 3> centre{};
-  if (recipe.centre == ObjectRecipe::Centre::none) return centre;
-  for (int axis = 0; axis < 3; ++axis) {
-    const std::vector<double>& values = points[axis];
-    const auto [least, most] = std::ranges::minmax(values);
-    double sum = 0;  // From the corner, so that map coordinates lose nothing.
-    for (const double value : values) sum += value - least;
-    centre[axis] = least + (recipe.centre == ObjectRecipe::Centre::mean
-                                ? sum / static_cast<double>(values.size())
-                                : (most - least) / 2);
-  }
-  return centre;
-}
-
-double scale_of(const Coordinates& points, const std::array<double, 3>& centre,
-                const ObjectRecipe& recipe) {
-  using enum ObjectRecipe::Scale;
-  if (recipe.scale == none || recipe.scale == fixed) return recipe.divisor;
-  double squared = 0;
-  for (std::size_t point = 0; point < points[0].size(); ++point) {
-    squared = std::max(squared, squared_distance(points, point, centre));
-  }
-  const double scale = recipe.scale == sphere ? std::sqrt(squared) : longest_side(points) / 2;
-  if (scale == 0) fail("all its points are in one place, so it has no size to be scaled by");
-  if (!std::isfinite(scale)) fail("its coordinates are too large to be measured");
-  return scale;
 }
 
 bool spans(const Coordinates& sample, const Coordinates& all) {

@@ -84,6 +84,10 @@ std::string use_of_extent(const RecipeData& recipe) {
   const auto has = [&](Feature::Kind kind) {
     return std::ranges::count(recipe.features, kind, &Feature::kind) > 0;
   };
+  if (recipe.grid) {
+    const bool moves = recipe.placement.centre != Placement::Centre::none;
+    return moves && has(Feature::Kind::position) ? "the recipe centres on the room" : "";
+  }
   if (has(Feature::Kind::scaled)) return "the recipe scales by the room's extent";
   return has(Feature::Kind::position) ? "the recipe measures from the room's lowest corner" : "";
 }
