@@ -27,9 +27,8 @@ def default_model(name: str) -> VoxelModel:
 
 
 def load_model(folder: Path, name: str, method: Method) -> VoxelModel:
-    with torch.device("meta"):
-        model = default_model(name)
-    model.load_state_dict(torch.load(folder / f"{name}.pth"), assign=True)
+    model = default_model(name)
+    model.load_state_dict(torch.load(folder / f"{name}.pth"))
     model.eval().requires_grad_(False)
     model.method = method
     return model
