@@ -33,6 +33,7 @@ std::vector<std::string> parse_texts(const JsonNode& root, const std::string& ke
 
 std::string state_feature(const Feature& feature) {
   if (feature.kind == Feature::Kind::position) return {"xyz"[feature.axis]};
+  if (feature.kind == Feature::Kind::normal) return {'n', "xyz"[feature.axis]};
   return feature.divisor == 1 ? feature.field
                               : fmt::format("{} / {}", feature.field, feature.divisor);
 }

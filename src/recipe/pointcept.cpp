@@ -205,6 +205,9 @@ class ConfigFollower {
   }
 
   void take_features(const PythonValue& collect) {
+    if (std::ranges::count(texts_in(collect["keys"]), "grid_coord") == 0) {
+      fail("its Collect has no grid_coord, so the model makes a grid of its own");
+    }
     // Two data sets read raw intensities. The others are stored with a field `strength`.
     const std::string strength = mentions(dataset_type_, {"NuScenes"}) ? "field:intensity/255"
                                  : mentions(dataset_type_, {"KITTI"})  ? "field:intensity"
@@ -262,6 +265,10 @@ class ConfigFollower {
     } else if (mentions(dataset_type_,
                         {"ScanNet", "Structured3D", "HM3D", "NuScenes", "KITTI", "Waymo"})) {
       draft_.expects = in_metres;
+    } else if (dataset_type_ != "DefaultDataset" && dataset_type_ != "ModelNetDataset") {
+      draft_.warnings.push_back(fmt::format(
+          "whatever the code of the config's data set {:?} does to the points is left out",
+          dataset_type_));
     }
     if (draft_.model.per_point || dataset_type_ != "ModelNetDataset" ||
         dataset["num_points"].kind == PythonValue::Kind::none) {

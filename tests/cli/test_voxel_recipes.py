@@ -155,11 +155,11 @@ def test_split_scans_and_shared_batches(model, tmp_path):
 def test_estimated_normals(model, tmp_path):
     room = box_room(8000)
     bare = save_scan(tmp_path / "bare.npz", {k: v for k, v in room.items() if k != "normal"})
-    assert (
-        "estimated from neighbours" in call("label", model, bare, "-o", tmp_path / "a.npy").stderr
-    )
-    # The scores are linear in the normals, so the probabilities give those back.
+    told = call("label", model, bare, "-o", tmp_path / "a.npy").stderr
+    assert "estimated from neighbours" in told
+    assert "blue, nx, ny, nz," in told
     logs = np.log(predicted(model, bare) / expected(room, ["color", "normal"], 0.02))
+    # Wrong normals at the edges shift the scores of all points alike.
     logs -= np.median(logs - logs[:, :1], axis=0) + logs[:, :1]
     place = room["coord"] - room["coord"].min(axis=0)
     is_flat = (np.minimum(place, place.max(axis=0) - place) < 0.2).sum(axis=1) == 1
@@ -167,16 +167,16 @@ def test_estimated_normals(model, tmp_path):
     assert np.abs(logs[is_flat]).max() < 1e-3
 
 
-def test_parts_overlap_and_cover_the_scan(model, tmp_path):
-    # This model's part shifts the scores of all its points alike, so the points fall into groups.
-    room = box_room()
+def test_parts_cover_the_scan(model, tmp_path):
+    # To this model, a part only shifts the scores of all its points alike.
+    room = box_room(1500)
     scan = save_scan(tmp_path / "room.npz", room)
-    flags = changed(grid={"size": 0.05, "part": 1200})
+    flags = changed(grid={"size": 0.05, "part": 600})
     told = call("label", model, scan, "-o", tmp_path / "a.npy", *flags).stderr
     parts = int(re.search(r"cut into (\d+) overlapping parts", told)[1])
     logs = np.log(predicted(model, scan, *flags) / expected(room, ["color", "normal"], 0.05))
-    shifts = logs - logs[:, :1]
-    firsts = (np.abs(shifts[:, None, 1:4] - shifts[None, :, 1:4]).max(axis=2) < 1e-3).argmax(axis=1)
+    shifts = logs[:, 1:3] - logs[:, :1]
+    firsts = (np.abs(shifts[:, None] - shifts).max(axis=2) < 1e-3).argmax(axis=1)
     assert 2 < len(set(firsts)) <= parts
 
     room["coord"][0, 0] += 5000
@@ -219,6 +219,7 @@ def test_config_is_read_and_kept(tmp_path, scan):
         ("size = 0.1", "size = 0.1\nif small:\n    size = 0.2", "grid_size of its GridSample"),
         ("open(", "data['val']['transform'].pop(", "data.val is computed"),
         ("('color', 'coord')", "('color', 'displacement')", '"displacement"'),
+        ("'grid_coord'), feat", "'segment'), feat", "has no grid_coord"),
         ("'low', ", "", "names 2 classes, and the model has 3"),
         ("]))", "])", "ends inside brackets"),
     ],
@@ -228,6 +229,13 @@ def test_config_that_cannot_be_followed(tmp_path, scan, old, new, message):
     (tmp_path / "config.py").write_text(CONFIG.replace(old, new))
     assert message in failure("label", model, scan, "-o", tmp_path / "a.npy")
     call("label", model, scan, "-o", tmp_path / "a.npy", "--recipe", "pointcept")
+
+
+def test_empty_and_tiny_scans(model, tmp_path):
+    for count in 0, 1, 2:
+        room = {key: array[:count] for key, array in box_room().items() if key != "normal"}
+        fields = labelled(model, save_scan(tmp_path / "tiny.npz", room), "--fragments")
+        assert (fields["prediction"] >= 0).sum() == count
 
 
 def test_misfits_are_told(model, scan, tmp_path):

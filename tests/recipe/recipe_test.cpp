@@ -20,9 +20,10 @@ TEST(Recipe, ReadsEveryPart) {
   const RecipeData recipe = parse_recipe(valid);
   using enum Feature::Kind;
   using testing::FieldsAre;
-  EXPECT_THAT(recipe.features,
-              testing::ElementsAre(FieldsAre(centred, 1, ""), FieldsAre(scaled, 2, ""),
-                                   FieldsAre(colour, 0, "blue"), FieldsAre(field, 0, "intensity")));
+  EXPECT_THAT(
+      recipe.features,
+      testing::ElementsAre(FieldsAre(centred, 1, "", 1), FieldsAre(scaled, 2, "", 1),
+                           FieldsAre(colour, 0, "blue", 1), FieldsAre(field, 0, "intensity", 1)));
   EXPECT_THAT(recipe.tiling, FieldsAre(4, 2, 0, 100));
   EXPECT_EQ(recipe.votes, 1);
   EXPECT_THAT(recipe.classes.back(), FieldsAre("tree", testing::ElementsAre(1, 2, 3)));

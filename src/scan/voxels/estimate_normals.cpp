@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "backend/cpu/instruction_set.h"
 #include "backend/cpu/point_tree.h"
 #include "scan/blocks.h"
-#include "scan/survey.h"
+#include "scan/scene/outline.h"
 #include "scan/voxels/normals.h"
 
 namespace pointmill {
@@ -63,28 +64,105 @@ Vector3 thinnest_direction(Matrix3 m) {
   return best;
 }
 
+/// A tree is built on one thread, so each run of consecutive points has its own. What is found is
+/// what one tree would find.
+class SlabSearch {
+ public:
+  using Found = std::array<std::int32_t, plane_neighbours>;
+
+  SlabSearch(std::span<const float> positions, ThreadPool& pool)
+      : positions_(positions),
+        slabs_(std::clamp<std::size_t>(positions.size() / 3 / least_slab_points, 1, most_slabs)) {
+    const std::int64_t points = std::ssize(positions) / 3;
+    for (std::int64_t slab = 0; slab <= std::ssize(slabs_); ++slab) {
+      starts_.push_back(points * slab / std::ssize(slabs_));
+    }
+    const cpu::RowKernels& kernels = *cpu::choose_instruction_set({}).rows;
+    pool.for_each(std::ssize(slabs_), [&](std::int64_t slab, int /*thread*/) {
+      Box box;
+      for (std::int64_t point = starts_[slab]; point < starts_[slab + 1]; ++point) {
+        const float* own = &positions[point * 3];
+        for (int axis = 0; axis < 3; ++axis) box[axis] = joined(box[axis], {own[axis], own[axis]});
+      }
+      slabs_[slab] = {cpu::PointTree({positions.data(), 3, starts_}, slab, 3, kernels), box};
+    });
+  }
+
+  Box box() const {
+    Box all;
+    for (const Slab& slab : slabs_) all = joined(all, slab.box);
+    return all;
+  }
+
+  /// `search` is a `nearest`, for no more than a slab has. Its bound is changed.
+  void find(std::int64_t point, Operation& search, Found& found) const {
+    const std::size_t own = std::ranges::upper_bound(starts_, point) - starts_.begin() - 1;
+    const float* query = &positions_[point * 3];
+    const auto find_in = [&](std::size_t slab, float bound, Found& indices) {
+      search.alpha = bound;
+      slabs_[slab].tree.neighbours(search, query, indices.data());
+      for (std::int32_t& index : indices) index += index < 0 ? 0 : starts_[slab];
+    };
+    const auto key_of = [&](std::int64_t other) {
+      float squared = 0;
+      for (int axis = 0; axis < 3; ++axis) {
+        const float step = positions_[other * 3 + axis] - query[axis];
+        squared += step * step;
+      }
+      return std::pair(squared, other);
+    };
+    find_in(own, std::numeric_limits<float>::infinity(), found);
+    float reach = key_of(found[search.channels - 1]).first;
+    for (std::size_t slab = 0; slab < slabs_.size(); ++slab) {
+      if (slab == own || squared_gap(slabs_[slab].box, query) > reach) continue;
+      Found more{};
+      find_in(slab, reach, more);
+      // A search that finds too few repeats its first.
+      const auto end =
+          more[0] < 0 ? more.begin() : std::find(more.begin() + 1, more.end(), more[0]);
+      std::array<std::int32_t, 2UL * plane_neighbours> both{};
+      std::ranges::merge(found, std::span(more.begin(), end), both.begin(), {}, key_of, key_of);
+      std::copy_n(both.begin(), found.size(), found.begin());
+      reach = key_of(found.back()).first;
+    }
+  }
+
+ private:
+  static constexpr std::size_t least_slab_points = 1 << 13;
+  static constexpr std::size_t most_slabs = 8;
+
+  struct Slab {
+    cpu::PointTree tree;
+    Box box;
+  };
+
+  static double squared_gap(const Box& box, const float* query) {
+    Vector3 gap{};
+    for (int axis = 0; axis < 3; ++axis) {
+      gap[axis] = query[axis] - std::clamp<double>(query[axis], box[axis].min, box[axis].max);
+    }
+    return dot3(gap, gap);
+  }
+
+  std::span<const float> positions_;
+  std::vector<Slab> slabs_;
+  std::vector<std::int64_t> starts_;
+};
+
 }  // namespace
 
 std::vector<Normal> estimate_normals(std::span<const float> positions, bool inward,
                                      ThreadPool& pool) {
   const std::int64_t points = std::ssize(positions) / 3;
-  std::array<Bounds, 3> box;
-  for (std::int64_t point = 0; point < points; ++point) {
-    for (int axis = 0; axis < 3; ++axis) {
-      box[axis] = joined(box[axis], {positions[point * 3 + axis], positions[point * 3 + axis]});
-    }
-  }
-  const std::array<std::int64_t, 2> starts{0, points};
-  const cpu::PointTree tree({positions.data(), 3, starts}, 0, 3,
-                            *cpu::choose_instruction_set({}).rows);
-  Operation search{OpKind::nearest};
-  search.channels = static_cast<int>(std::min<std::int64_t>(plane_neighbours, points));
-  search.alpha = std::numeric_limits<float>::infinity();
+  const SlabSearch slabs(positions, pool);
+  const Box box = slabs.box();
   std::vector<Normal> normals(points);
   for_each_strip(pool, points, [&](std::int64_t first, std::int64_t last) {
-    std::array<std::int32_t, plane_neighbours> found{};
-    for (const std::int64_t point : std::span(tree.order()).subspan(first, last - first)) {
-      tree.neighbours(search, &positions[point * 3], found.data());
+    Operation search{OpKind::nearest};
+    search.channels = static_cast<int>(std::min<std::int64_t>(plane_neighbours, points));
+    SlabSearch::Found found{};
+    for (std::int64_t point = first; point < last; ++point) {
+      slabs.find(point, search, found);
       const Vector3 normal =
           thinnest_direction(spread_of(positions, std::span(found).first(search.channels)));
       Vector3 outward{};

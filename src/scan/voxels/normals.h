@@ -23,7 +23,7 @@ PointTable with_normals_for(PointTable table, RecipeData& recipe, const FrameOpt
                             std::vector<std::string>& warnings);
 
 /// Of the plane through each point's nearest neighbours. They face the middle of the points' box,
-/// as a room's do, or else away from it. `positions` is [points, 3].
+/// as a room's do, or else away from it. `positions` is [points, 3], and is best sorted in space.
 std::vector<Normal> estimate_normals(std::span<const float> positions, bool inward,
                                      ThreadPool& pool);
 

@@ -151,6 +151,11 @@ class VoxelLabeller {
     for (std::size_t index = 0; index < classes_; ++index) sums[index] += odds[index] * share;
   }
 
+  std::uint32_t row_at(std::size_t place) const {
+    const bool has_all = std::ssize(scan_.rows()) == scan_.table().size;
+    return has_all ? groups_.points[place] : scan_.rows()[groups_.points[place]];
+  }
+
   void settle(const VoxelPart& part) {
     const LabelColumns& labels = store_.columns();
     for_each_strip(pool_, part.core, [&](std::int64_t begin, std::int64_t end) {
@@ -165,7 +170,12 @@ class VoxelLabeller {
             best = draw::choice(shares.data(), static_cast<int>(classes_));
             entropy = normalise(shares);
           }
-          const std::size_t row = scan_.rows()[groups_.points[groups_.starts[voxel] + member]];
+          const std::size_t place = groups_.starts[voxel] + member;
+          // The points of a voxel may lie anywhere in the scan.
+          const std::size_t later = row_at(std::min(place + 16, groups_.points.size() - 1));
+          __builtin_prefetch(labels.prediction + later, 1);
+          __builtin_prefetch(labels.confidence + later, 1);
+          const std::size_t row = row_at(place);
           labels.prediction[row] = best;
           labels.confidence[row] = shares[best];
           if (options_.entropy) labels.entropy[row] = entropy;
