@@ -48,6 +48,13 @@ class ArraySource final : public CloudSource {
     const std::int64_t size = start_of(cloud + 1) - first;
     if (size > most_points) thinned_to_ = most_points;
     std::vector<std::int64_t> points = spread(size, most_points);
+    for (std::size_t i = 0; i < arrays_.size() && size > most_points; ++i) {
+      if (!samples.inputs[i].holds_cells) continue;
+      std::vector<float> cells(3 * size);
+      for (std::int64_t at = 0; at < 3 * size; ++at)
+        cells[at] = static_cast<float>(arrays_[i][3 * first + at]);
+      points = crop(cells, most_points);
+    }
     const bool spoilt = !is_finite(samples, false, cloud);
     skipped_ += std::erase_if(points, [&](std::int64_t point) {
       return spoilt || !is_finite(samples, true, first + point);

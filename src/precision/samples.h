@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include <span>
 #include "backend/backend.h"
 #include "program/program.h"
 
@@ -13,6 +14,7 @@ struct Samples {
   struct Input {
     int channels = 0;
     bool per_point = true;
+    bool holds_cells = false;
     std::vector<float> values;
   };
   std::vector<Input> inputs;         ///< In the program's order.
@@ -37,10 +39,14 @@ struct Samples {
 /// `wanted` of the numbers below `count`, or all of them, evenly spread and rising.
 std::vector<std::int64_t> spread(std::int64_t count, std::int64_t wanted);
 
+/// `wanted` of some voxels, or all of them, that lie together. `cells` is [voxels, 3].
+std::vector<std::int64_t> crop(std::span<const float> cells, std::int64_t wanted);
+
 /// Whole clouds, evenly spread, of about so many points together. There is at least one.
 Samples some_of(const Samples& samples, std::int64_t points);
 
 /// Real data in a given shape, for timing: clouds and their points are thinned or repeated.
+/// Voxels keep their neighbours: they are cropped, or repeated side by side.
 Samples workload_from(const Samples& samples, std::int64_t points, std::int64_t clouds);
 
 /// A matrix for each output of a program.

@@ -7,7 +7,8 @@
 #include <numeric>
 
 #include "engine/build.h"
-#include "support/networks.h"
+#include "program/analysis.h"
+#include "support/voxel_networks.h"
 
 namespace pointmill::test {
 
@@ -27,6 +28,11 @@ OwnedBatch random_batch(const Program& program, const std::vector<std::int64_t>&
     const std::size_t rows = program[input].rows == cloud_rows ? sizes.size() : points;
     batch.names.push_back(program[input].name);
     batch.inputs.push_back(random.numbers(rows * program[input].channels, -1, 1));
+    if (input != find_cells(program)) continue;
+    batch.inputs.back().clear();
+    for (const std::int64_t size : sizes) {
+      std::ranges::copy(random_cells(size, seed++), std::back_inserter(batch.inputs.back()));
+    }
   }
   return batch;
 }

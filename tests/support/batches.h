@@ -18,7 +18,7 @@ struct OwnedBatch {
   BatchView view() const;
 };
 
-/// Seeded values between -1 and 1 for every input, in clouds of these sizes.
+/// Seeded values between -1 and 1 for every input but cells, in clouds of these sizes.
 OwnedBatch random_batch(const Program& program, const std::vector<std::int64_t>& sizes,
                         unsigned seed = 7);
 

@@ -23,7 +23,7 @@ bool is_finite(const Tensor& tensor) {
 interpreter::Feeds feeds_of(const Program& program, const Samples& samples, std::int64_t cloud) {
   interpreter::Feeds feeds;
   for (std::size_t index = 0; index < samples.inputs.size(); ++index) {
-    const auto& [channels, per_point, values] = samples.inputs[index];
+    const auto& [channels, per_point, holds_cells, values] = samples.inputs[index];
     const std::int64_t rows = per_point ? samples.size_of(cloud) : 1;
     const auto first = values.begin() + (per_point ? samples.first_point(cloud) : cloud) * channels;
     interpreter::Shape shape{1, channels};

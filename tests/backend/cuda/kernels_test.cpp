@@ -20,6 +20,7 @@
 #include "support/exact_networks.h"
 #include "support/files.h"
 #include "support/networks.h"
+#include "support/voxel_networks.h"
 
 namespace pointmill::test {
 namespace {
@@ -65,7 +66,7 @@ void expect_instructions(const Generated& code, const Kernel& kernel,
   bool on_wgmma = false;
   bool on_mma = false;
   const bool multiplies = kernel.stage >= 0 && kernel.kind != KernelKind::finish_sums;
-  if (kernel.kind == KernelKind::search) return;
+  if (kernel.kind == KernelKind::search || kernel.kind == KernelKind::attention) return;
   const bool on_tiles = kernel.kind == KernelKind::point_tiles;
   for (const ValueId step :
        multiplies ? code.staged.stages[kernel.stage].steps : std::vector<ValueId>()) {
@@ -148,6 +149,27 @@ TEST_F(Kernels, EveryTestNetworkLikewise) {
     expect_all_sound(network.make(), {hopper, Precision::fp16});
     expect_all_sound(network.make(), {hopper, Precision::fp32});
   }
+  for (const Network& network : voxel_networks()) {
+    SCOPED_TRACE(network.name);
+    expect_all_sound(network.make(), {hopper, Precision::fp16});
+    expect_all_sound(network.make(), {hopper, Precision::fp32});
+    expect_all_sound(network.make(), {{86, 99 * kilobyte, false}, Precision::fp16});
+  }
+  expect_all_sound(exact_convolutions(Precision::int8), {hopper, Precision::fp16});
+}
+
+TEST_F(Kernels, KernelsOnVoxelsLikewise) {
+  expect_all_sound(voxel_network("fused_block"), {hopper, Precision::fp16});
+}
+
+TEST(Generator, AnOperandFromBeforeALoopIsRenewedInIt) {
+  const std::vector<Kernel> kernels =
+      generated(voxel_network("fused_block"), {hopper, Precision::fp16}).kernels;
+  const auto fused = std::ranges::find_if(kernels, [](const Kernel& kernel) {
+    return kernel.source.find("gelu") != std::string::npos;
+  });
+  ASSERT_NE(fused, kernels.end());
+  EXPECT_THAT(fused->source, HasSubstr("renew("));
 }
 
 TEST_F(Kernels, ExampleModelFitsEveryOtherCard) {

@@ -139,8 +139,9 @@ struct Launch {
   const char* constants;  ///< The kernel's packed weights.
   int groups;             ///< The groups of a block that work on tiles.
   int block_chunks;       ///< A block's share of a pooled product's channels, in chunks of 64.
-  bool polls;  ///< Whether a per-cloud linear watches for its input, and waits for no kernel.
-  bool local;  ///< Whether a search counts its indices from their cloud's start.
+  bool polls;     ///< Whether a per-cloud linear watches for its input, and waits for no kernel.
+  bool local;     ///< Whether a search counts its indices from their cloud's start.
+  unsigned zero;  ///< One that the compiler cannot see.
 };
 
 }  // namespace pointmill::cuda

@@ -5,7 +5,7 @@
 // and the result; the constants are the table of relative positions, as [heads, 3, 2 * reach + 1].
 // `Shape::scale` and the table give scores in powers of two.
 
-#include "faults.cuh"
+#include "cloud_cache.cuh"
 #include "formats.cuh"
 #include "grid.cuh"
 #include "memory.cuh"
@@ -68,7 +68,16 @@ POINTMILL_DEVICE void attend_on_tensor_cores(const Patch<Shape>& patch, const Ba
   __shared__ __align__(16) unsigned short staged[2][chunk][depth + 8];
   __shared__ short4 cells[Shape::reach < 0 ? 1 : chunk];
 
-  Rows at[tiles];
+  const auto rows_of = [&](int t) {
+    Rows at;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int query = (warp_in_group() * tiles + t) * warp_rows + quad() + half * 8;
+      at.row[half] = patch.query_row(query);
+      at.valid[half] = patch.first_query + query < patch.end;
+    }
+    return at;
+  };
   Operand<Format, Shape::width> queries[tiles];
   short4 own_cells[tiles][2];
   Tile<Shape::width> results[tiles];
@@ -77,15 +86,13 @@ POINTMILL_DEVICE void attend_on_tensor_cores(const Patch<Shape>& patch, const Ba
   unsigned probe = 0;
 #pragma unroll
   for (int t = 0; t < tiles; ++t) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      const int query = (warp_in_group() * tiles + t) * warp_rows + quad() + half * 8;
-      at[t].row[half] = patch.query_row(query);
-      at[t].valid[half] = patch.first_query + query < patch.end;
-      if constexpr (Shape::reach >= 0) own_cells[t][half] = patch.cell(at[t].row[half]);
+    const Rows at = rows_of(t);
+    if constexpr (Shape::reach >= 0) {
+      own_cells[t][0] = patch.cell(at.row[0]);
+      own_cells[t][1] = patch.cell(at.row[1]);
     }
     const auto own =
-        load<Shape::width, 3 * Patch<Shape>::channels, Shape::width % 2 == 0>(patch.x, at[t].row);
+        load<Shape::width, 3 * Patch<Shape>::channels, Shape::width % 2 == 0>(patch.x, at.row);
     queries[t] = to_operand<Format, false>(
         binary<function::multiply>(own, fill<1>(Shape::scale(), Shape::scale())));
 #pragma unroll
@@ -98,8 +105,8 @@ POINTMILL_DEVICE void attend_on_tensor_cores(const Patch<Shape>& patch, const Ba
 #pragma unroll 1
   for (int first = patch.first_key; first < patch.end; first += chunk) {
     __syncthreads();
-#pragma unroll 8
-    for (int i = threadIdx.x; i < chunk * depth / 2; i += group_threads) {
+#pragma unroll 4
+    for (unsigned i = group_thread(); i < chunk * depth / 2; i += group_threads) {
       const int key = i / (depth / 2);
       const int which = i / (depth / 4) % 2;
       const int channel = i % (depth / 4) * 4;
@@ -179,7 +186,7 @@ POINTMILL_DEVICE void attend_on_tensor_cores(const Patch<Shape>& patch, const Ba
     const Tile<1> total = reduce_quad<Sum>(totals[t]);
     const Tile<1> share = fill<1>(__fdividef(1, total.v[0]), __fdividef(1, total.v[2]));
     store<Patch<Shape>::channels, Shape::width % 2 == 0>(
-        binary<function::multiply>(results[t], share), patch.y, at[t]);
+        binary<function::multiply>(results[t], share), patch.y, rows_of(t));
   }
   if (probe != 0) report_overflow(batch, 0, patch.cloud);
 }

@@ -119,19 +119,14 @@ POINTMILL_DEVICE Sources find_tap(const float* indices, const Rows& at, int tap)
 template <int Channels, int Stride, bool Paired, int Taps>
 POINTMILL_DEVICE Tile<Channels> window_max(const float* matrix, const float* indices,
                                            const Rows& at) {
-  Sources some{{-1, -1}};
   Sources all[Taps];
 #pragma unroll
-  for (int tap = 0; tap < Taps; ++tap) {
-    all[tap] = find_tap<Taps>(indices, at, tap);
-    some = {{max(some.rows[0], all[tap].rows[0]), max(some.rows[1], all[tap].rows[1])}};
-  }
+  for (int tap = 0; tap < Taps; ++tap) all[tap] = find_tap<Taps>(indices, at, tap);
   Tile<Channels> maxima = fill<Channels>(-infinity(), -infinity());
 #pragma unroll
   for (const Sources& own : all) {
-    const int rows[2]{own.rows[0] < 0 ? some.rows[0] : own.rows[0],
-                      own.rows[1] < 0 ? some.rows[1] : own.rows[1]};
-    maxima = binary<function::maximum>(maxima, load<Channels, Stride, Paired>(matrix, rows));
+    maxima = binary<function::maximum>(
+        maxima, gather<Channels, Stride, Paired, false>(matrix, own, -infinity()));
   }
   return maxima;
 }

@@ -25,12 +25,13 @@ POINTMILL_DEVICE Sources find_sources(const float* indices, const Rows& at, cons
 }
 
 template <int Channels, int Stride, bool Paired, bool Maxima>
-POINTMILL_DEVICE Tile<Channels> gather(const float* matrix, const Sources& sources) {
+POINTMILL_DEVICE Tile<Channels> gather(const float* matrix, const Sources& sources,
+                                       float absent = 0) {
   Tile<Channels> tile;
 #pragma unroll
   for (int i = 0; i < tile.size; i += 2) {
     const int index = sources.rows[tile.half(i)];
-    float2 pair{0, 0};
+    float2 pair{absent, absent};
     if (index >= 0)
       pair = load_pair<Channels, Paired>(matrix + static_cast<long long>(index) * Stride, i);
     tile.v[i] = pair.x;

@@ -56,6 +56,17 @@ POINTMILL_DEVICE void multiply_mma(Sums<Format, N>& sums, const Operand<Format, 
   }
 }
 
+/// For an operand from before a loop, in each turn. Some assemblers (12.9 and 13.0, not 13.4) can
+/// give the registers of one that never changes to the loop's next wgmma, and the results are then
+/// wrong.
+template <typename Format, int K>
+POINTMILL_DEVICE void renew(Operand<Format, K>& x, const Launch& launch) {
+#if POINTMILL_HOPPER
+#pragma unroll
+  for (unsigned& word : x.v) asm volatile("xor.b32 %0, %0, %1;" : "+r"(word) : "r"(launch.zero));
+#endif
+}
+
 /// Whether a product sets its sums or adds to them, and whether it waits for the result.
 enum Mode { add, set, start_adding, start_setting };
 
