@@ -295,7 +295,7 @@ std::optional<fs::path> find_pointcept_config(const fs::path& checkpoint) {
   for (const fs::path& own :
        {fs::absolute(checkpoint, ignored).lexically_normal(), fs::canonical(checkpoint, ignored)}) {
     for (const fs::path& folder : {own.parent_path(), own.parent_path().parent_path()}) {
-      const fs::path file = folder / "config.py";
+      fs::path file = folder / "config.py";
       if (own.empty() || !fs::is_regular_file(file, ignored)) continue;
       // Any project may have a file of that name.
       if (mentions(MappedFile(file).bytes(), {"backbone"})) return file;

@@ -17,6 +17,7 @@ from voxel_scans import (
     save_mesh,
     save_regressor,
     save_scan,
+    save_transformer,
     save_voxel_model,
     vertex_normals,
 )
@@ -183,6 +184,9 @@ def test_parts_cover_the_scan(model, tmp_path):
     told = call("label", model, save_scan(scan, room), "-o", tmp_path / "a.npy").stderr
     assert "cut into 2 overlapping parts" in told
     assert np.load(tmp_path / "a.npy").min() >= 0
+    room["coord"][0, 0] = 1e7
+    assert "--trim" in failure("label", model, save_scan(scan, room), "-o", tmp_path / "a.npy")
+    assert (labelled(model, scan, "--trim")["prediction"] < 0).nonzero()[0].tolist() == [0]
 
 
 def test_config_is_read_and_kept(tmp_path, scan):
@@ -210,6 +214,26 @@ def test_config_is_read_and_kept(tmp_path, scan):
     same(predicted(model, scan, "--recipe", moved), wanted[0])
     same(predicted(tmp_path / "kept.engine", scan), wanted[0])
     assert "assumed" not in call("label", "kept.engine", scan, "-o", "a.npy", cwd=tmp_path).stderr
+
+
+def test_config_gives_the_backbones_settings(tmp_path, scan):
+    model = save_transformer(tmp_path / "exp/model/best.safetensors")
+    config, settings = tmp_path / "exp/config.py", model.with_name("config.json")
+    config.write_text(CONFIG)
+    usual = predicted(model, scan)
+    settings.write_text('{"enc_patch_size": 48, "enc_num_head": [2], "order": "hilbert"}')
+    wanted = predicted(model, scan)
+    assert np.abs(wanted - usual).max() > 0.01
+
+    # The constructor's patch size is not the published configs'.
+    backbone = "'PT-v3m1', enc_mode=True, enc_num_head=(2, ), order=['hilbert'], qk_scale=None"
+    config.write_text(CONFIG.replace("'SpUNet-v1m1'", backbone))
+    settings.unlink()
+    np.testing.assert_array_equal(predicted(model, scan), wanted)
+    config.write_text(config.read_text().replace("(2, )", "heads()"))
+    assert 'computes "enc_num_head"' in failure("inspect", model)
+    settings.write_text('{"enc_num_head": 2}')
+    np.testing.assert_array_equal(predicted(model, scan), wanted)
 
 
 @pytest.mark.parametrize(
@@ -250,13 +274,21 @@ def test_misfits_are_told(model, scan, tmp_path):
     assert "--fragments is for voxel models" in failure(*plain, "--fragments")
 
 
-def test_calibration_takes_whole_scenes_or_crops(model, scan, tmp_path):
+def test_calibration_and_overflow(model, scan, tmp_path):
     for seed in range(3):
         save_scan(tmp_path / f"rooms/{seed}.npz", box_room(1000, seed))
-    flags = "-o", tmp_path / "a.engine", *changed(grid={"size": 0.1})
-    for data, clouds in (tmp_path / "rooms", (2, 1)), (scan, (3, 1)):
+    engine = tmp_path / "a.engine"
+    flags = "-o", engine, "--pin", "*=int8", "--min-agreement", 10, *changed(grid={"size": 0.1})
+    for data, clouds in (scan, (3, 1)), (tmp_path / "rooms", (2, 1)):
         search = report("build", model, "--calibrate", data, *flags)["search"]
         assert (search["calibration_clouds"], search["held_out_clouds"]) == clouds
+
+    # Its cells are far beyond those of calibration, and it shares a batch with the others.
+    wide = box_room(1000)
+    wide["coord"][:, 0] *= 50
+    save_scan(tmp_path / "rooms/wide.npz", wide)
+    scans = report("label", engine, tmp_path / "rooms", "-o", tmp_path / "out")["scans"]
+    assert ["ran in fp32" in each["notes"][0] for each in scans] == [False, False, False, True]
 
 
 def test_objects_with_estimated_normals(tmp_path):

@@ -133,27 +133,47 @@ def save_mesh(path: Path, vertices: np.ndarray, faces: np.ndarray) -> Path:
 
 def save_regressor(path: Path) -> Path:
     """A SpUNet of one stage and 96 output channels, and a head for the mean of each scene."""
+    block = "backbone.dec.0.block0"
+    layers = [
+        ("backbone.conv_input.0", "backbone.conv_input.1", 8, 5, 5, 5, 6),
+        ("backbone.down.0.0", "backbone.down.0.1", 8, 2, 2, 2, 8),
+        ("backbone.up.0.0", "backbone.up.0.1", 8, 2, 2, 2, 8),
+        (f"{block}.proj.0", f"{block}.proj.1", 96, 1, 1, 1, 16),
+        (f"{block}.conv1", f"{block}.bn1", 96, 3, 3, 3, 16),
+        (f"{block}.conv2", f"{block}.bn2", 96, 3, 3, 3, 96),
+        ("head.0", "head.1", 32, 96),
+        ("head.4", "head.5", 16, 32),
+        ("head.8", None, 3, 16),
+    ]
+    return save_layers(path, layers)
+
+
+def save_transformer(path: Path) -> Path:
+    """A Point Transformer V3 of one block, for 3 classes."""
+    block = "backbone.enc.enc0.block0"
+    layers = [
+        ("backbone.embedding.stem.conv", "backbone.embedding.stem.norm", 16, 5, 5, 5, 6),
+        (f"{block}.cpe.0", None, 16, 3, 3, 3, 16),
+        (f"{block}.attn.qkv", None, 48, 16),
+        ("seg_head", None, 3, 16),
+    ]
+    for name in "cpe.1", "attn.proj", "mlp.0.fc1", "mlp.0.fc2":
+        layers.append((f"{block}.{name}", None, 16, 16))
+    layers += [(f"{block}.{name}", None, 16) for name in ("cpe.2", "norm1.0", "norm2.0")]
+    return save_layers(path, layers)
+
+
+def save_layers(path: Path, layers: list[tuple]) -> Path:
+    """As safetensors. Each has a name, that of its batch norm or None, and a shape."""
     random = np.random.default_rng(4)
     weights = {}
-
-    def layer(name: str, norm: str | None, *shape: int) -> None:
+    for name, norm, *shape in layers:
         weights[f"{name}.weight"] = random.normal(size=shape) * (2 / np.prod(shape[1:])) ** 0.5
-        if len(shape) == 2:
+        if len(shape) <= 2:
             weights[f"{name}.bias"] = random.normal(size=shape[0]) / 4
         for part in ("weight", "bias", "running_mean", "running_var") if norm else ():
             is_scale = part in ("weight", "running_var")
             weights[f"{norm}.{part}"] = is_scale + random.uniform(-0.2, 0.2, shape[0])
-
-    layer("backbone.conv_input.0", "backbone.conv_input.1", 8, 5, 5, 5, 6)
-    layer("backbone.down.0.0", "backbone.down.0.1", 8, 2, 2, 2, 8)
-    layer("backbone.up.0.0", "backbone.up.0.1", 8, 2, 2, 2, 8)
-    block = "backbone.dec.0.block0"
-    layer(f"{block}.proj.0", f"{block}.proj.1", 96, 1, 1, 1, 16)
-    layer(f"{block}.conv1", f"{block}.bn1", 96, 3, 3, 3, 16)
-    layer(f"{block}.conv2", f"{block}.bn2", 96, 3, 3, 3, 96)
-    layer("head.0", "head.1", 32, 96)
-    layer("head.4", "head.5", 16, 32)
-    layer("head.8", None, 3, 16)
     header, data = {}, b""
     for name, array in weights.items():
         ends = [len(data), len(data) + 4 * array.size]

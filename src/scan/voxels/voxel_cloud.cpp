@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "base/fail.h"
 #include "base/large_vector.h"
@@ -24,14 +23,20 @@ VoxelCloud::VoxelCloud(const PointTable& table, Points rows, const Coordinates& 
     : table_(table), rows_(rows), recipe_(recipe), origin_(origin) {
   Stopwatch watch;
   positions_ = large_vector<float>(rows.size() * 3);
-  for_each_block(pool, std::ssize(rows), [&](std::int64_t, std::int64_t first, std::int64_t last) {
+  std::vector<float> reaches(count_blocks(std::ssize(rows)));
+  const auto place = [&](std::int64_t block, std::int64_t first, std::int64_t last) {
+    float reach = 0;
     for (std::int64_t point = first; point < last; ++point) {
       for (int axis = 0; axis < 3; ++axis) {
-        positions_[point * 3 + axis] =
-            static_cast<float>((points[axis][point] - origin.centre[axis]) / origin.scale);
+        float& position = positions_[point * 3 + axis];
+        position = static_cast<float>((points[axis][point] - origin.centre[axis]) / origin.scale);
+        reach = std::max(reach, std::abs(position));
       }
     }
-  });
+    reaches[block] = reach;
+  };
+  for_each_block(pool, std::ssize(rows), place);
+  check_reach(std::ranges::max(reaches));
   groups_ = group_by_voxel<float>(positions_, recipe.grid->size, pool);
   check_grid();
   check_intensity();
@@ -46,7 +51,16 @@ VoxelCloud::VoxelCloud(const PointTable& table, Points rows, const Coordinates& 
 }
 
 std::int64_t VoxelCloud::point_bytes(const RecipeData& recipe) {
-  return std::ranges::any_of(recipe.features, is_estimated) ? 112 : 80;
+  return std::ranges::any_of(recipe.features, is_estimated) ? 120 : 96;
+}
+
+/// Positions are float32, as in training.
+void VoxelCloud::check_reach(float reach) const {
+  if (reach - std::nextafter(reach, 0.0F) <= recipe_.grid->size / 4) return;
+  fail(
+      "its points lie up to {:.3g} from the recipe's centre, which is too far for a grid of {}; "
+      "remove stray points (--trim does for rooms), and check --units and the recipe's centre",
+      reach, recipe_.grid->size);
 }
 
 bool VoxelCloud::is_alone(const GridCell& cell) const {
@@ -70,11 +84,6 @@ void VoxelCloud::check_grid() {
   };
   if (voxels < 64 && rows_.size() > 32 * voxels) {
     return warn(fmt::format("all its points fall into under 64 voxels of the grid of {}", size));
-  }
-  const float far = std::max({std::abs(positions_[0]), std::abs(positions_[1])});
-  if (far - std::nextafter(far, 0.0F) > size / 4) {
-    warnings_.push_back(fmt::format(
-        "it lies too far from 0 for a grid of {} in float32; give the recipe a centre", size));
   }
   if (voxels < 64) return;
   int with_neighbours = 0;
@@ -153,6 +162,7 @@ Origin VoxelCloud::append(std::span<const std::uint32_t> voxels, std::uint32_t t
   }
 
   std::vector<const Field*> fields;
+  fields.reserve(channels);
   for (const Feature& feature : recipe_.features) {
     fields.push_back(feature.field.empty() ? nullptr : table_.find(feature.field));
   }

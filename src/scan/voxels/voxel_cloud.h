@@ -41,6 +41,7 @@ class VoxelCloud {
                 ThreadPool& pool) const;
 
  private:
+  void check_reach(float reach) const;
   void check_grid();
   void check_intensity();
   bool is_alone(const GridCell& cell) const;
