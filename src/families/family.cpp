@@ -7,7 +7,9 @@
 #include <array>
 
 #include <cmath>
+#include "families/pointcept_settings.h"
 #include "formats/read_file.h"
+#include "recipe/pointcept.h"
 
 namespace pointmill::families {
 namespace {
@@ -274,8 +276,15 @@ Program import_checkpoint(const std::filesystem::path& file, std::vector<std::st
            preferred);
     }
     notes.insert(notes.end(), data->notes.begin(), data->notes.end());
+    const Family* family = family_of(*data);
+    std::string source = config_file.string();
+    const auto script = family == &point_transformer ? find_pointcept_config(file) : std::nullopt;
+    if (auto settings = script ? settings_in_config(*script, config) : std::nullopt) {
+      source = config ? fmt::format("{}' and '{}", source, script->string()) : script->string();
+      config = std::move(settings);
+    }
     Draft network(detail::NetworkAccess::wrap(*data), config);
-    return describe_as(*family_of(*data), network, config_file.string(), notes);
+    return describe_as(*family, network, source, notes);
   } catch (const Error& error) {
     fail("cannot compile '{}': {}", file.string(), error.what());
   }

@@ -68,7 +68,7 @@ extern const Family dgcnn;
 extern const Family spunet;
 extern const Family point_transformer;
 
-/// The network of a checkpoint, with the config.json beside it.
+/// The network of a checkpoint, with the config.json beside it, or Pointcept's config.py.
 Program import_checkpoint(const std::filesystem::path& file, std::vector<std::string>& notes);
 
 }  // namespace pointmill::families
