@@ -4,6 +4,8 @@
 #include <array>
 #include <vector>
 
+#include <limits>
+#include <numbers>
 #include "backend/cpu/products.h"
 #include "program/analysis.h"
 
@@ -12,6 +14,9 @@ namespace {
 
 /// One panel of the widest product. Queries are the columns, so a softmax runs down them.
 constexpr int block_queries = 64;
+/// Their scores stay in the nearest cache.
+constexpr int block_keys = usual_tile_rows;
+constexpr float to_powers_of_two = std::numbers::log2e_v<float>;
 
 /// Places along the curve.
 struct Patch {
@@ -26,49 +31,62 @@ class HeadWorker {
         set_(set),
         width_(job.attention.channels / job.attention.heads),
         keys_(std::int64_t{most_keys} * width_),
-        values_(std::int64_t{padded(most_keys)} * width_),
+        values_(std::int64_t{round_up(most_keys, block_keys)} * width_),
         queries_(std::int64_t{width_} * block_queries),
-        scores_(std::int64_t{most_keys} * block_queries),
-        results_(std::int64_t{width_} * block_queries),
+        scores_(std::int64_t{block_keys} * block_queries),
+        results_(std::int64_t{width_ + 1} * block_queries),
+        terms_(std::int64_t{width_} * block_queries),
         no_bias_(block_queries) {}
 
   void run(const Patch& patch, int head) {
     const int count = static_cast<int>(patch.keys.size());
-    const Matrix keys{keys_.data(), width_, width_};
-    const Matrix values{values_.data(), padded(count), count};
-    for (int key = 0; key < count; ++key) {
+    for (std::int64_t key = 0; key < count; ++key) {
       const float* own = part(patch.keys.begin + key, head) + job_.attention.channels;
-      std::copy_n(own, width_, keys.row(key));
-      for (int c = 0; c < width_; ++c) values.row(c)[key] = own[job_.attention.channels + c];
+      std::copy_n(own, width_, keys_from(key).data);
+      const Matrix values = values_from(key / block_keys * block_keys, block_keys);
+      for (int c = 0; c < width_; ++c)
+        values.row(c)[key % block_keys] = own[job_.attention.channels + c];
     }
     for (std::int64_t first = patch.queries.begin; first < patch.queries.end;
          first += block_queries) {
-      run_block({first, std::min(first + block_queries, patch.queries.end)}, patch.keys, head, keys,
-                values);
+      run_block({first, std::min(first + block_queries, patch.queries.end)}, patch.keys, head);
     }
   }
 
  private:
+  Matrix keys_from(std::int64_t key) const { return {keys_.data() + key * width_, width_, width_}; }
+  Matrix values_from(std::int64_t key, int count) const {
+    return {values_.data() + key * width_, block_keys, count};
+  }
   std::int64_t row_at(std::int64_t place) const { return *job_.order.indices(place); }
   const float* part(std::int64_t place, int head) const {
     return job_.x.row(row_at(place)) + std::int64_t{head} * width_;
   }
 
-  void run_block(Range queries, Range key_places, int head, Matrix keys, Matrix values) {
+  void run_block(Range queries, Range keys, int head) {
     const int columns = padded(static_cast<int>(queries.size()));
     const Matrix scores{scores_.data(), columns, columns};
     const Matrix results{results_.data(), columns, columns};
     for (int column = 0; column < columns; ++column) {
       const float* own = part(std::min(queries.begin + column, queries.end - 1), head);
       for (int c = 0; c < width_; ++c) {
-        queries_.data()[c * columns + column] = own[c] * job_.attention.alpha;
+        queries_.data()[c * columns + column] = own[c] * (job_.attention.alpha * to_powers_of_two);
       }
     }
-    multiply(keys, values.channels, queries_.data(), scores);
-    if (!job_.attention.weights.empty()) add_table(queries, key_places, head, scores);
-    alignas(64) std::array<float, block_queries> totals{};
-    set_.rows->weigh_columns(scores, values.channels, totals.data());
-    multiply(values, width_, scores.data, results);
+    const Matrix terms{terms_.data(), columns, columns};
+    alignas(64) std::array<float, block_queries> tops{};
+    tops.fill(std::numeric_limits<float>::lowest());
+    std::fill(results.data, results.row(width_ + 1), 0.F);
+    for (std::int64_t first = 0; first < keys.size(); first += block_keys) {
+      const auto count = static_cast<int>(std::min<std::int64_t>(block_keys, keys.size() - first));
+      multiply(keys_from(first), count, queries_.data(), scores);
+      if (!job_.attention.weights.empty())
+        add_table(queries, {keys.begin + first, keys.begin + first + count}, head, scores);
+      set_.rows->weigh_columns(scores, count, tops.data(), results, width_ + 1);
+      multiply(values_from(first, count), width_, scores.data, terms);
+      set_.rows->binary(Binary::add, results, terms, results, width_);
+    }
+    const float* totals = results.row(width_);
     for (int column = 0; column < queries.size(); ++column) {
       float* own = job_.y.row(row_at(queries.begin + column)) + std::int64_t{head} * width_;
       for (int c = 0; c < width_; ++c) own[c] = results.row(c)[column] / totals[column];
@@ -76,13 +94,7 @@ class HeadWorker {
   }
 
   void multiply(Matrix x, int rows, const float* matrix, Matrix y) const {
-    for (int row = 0; row < rows; row += usual_tile_rows) {
-      multiply_by_matrix({.x = x.from_row(row),
-                          .rows = std::min(usual_tile_rows, rows - row),
-                          .bias = no_bias_.data(),
-                          .y = y.from_row(row)},
-                         matrix, set_);
-    }
+    multiply_by_matrix({.x = x, .rows = rows, .bias = no_bias_.data(), .y = y}, matrix, set_);
   }
 
   void add_table(Range queries, Range keys, int head, Matrix scores) const {
@@ -102,7 +114,8 @@ class HeadWorker {
       for (int column = 0; column < queries.size(); ++column) {
         const voxel_keys::Place& to = places[column];
         scores.row(key)[column] +=
-            entry(0, to.x - from.x) + entry(1, to.y - from.y) + entry(2, to.z - from.z);
+            to_powers_of_two *
+            (entry(0, to.x - from.x) + entry(1, to.y - from.y) + entry(2, to.z - from.z));
       }
     }
   }
@@ -111,10 +124,11 @@ class HeadWorker {
   const InstructionSet& set_;
   int width_;
   Buffer<float> keys_;
-  Buffer<float> values_;  ///< Transposed, as are the next three.
+  Buffer<float> values_;  ///< Transposed, as are the next four.
   Buffer<float> queries_;
   Buffer<float> scores_;
-  Buffer<float> results_;
+  Buffer<float> results_;  ///< With a last row for the totals of the weights.
+  Buffer<float> terms_;
   Buffer<float> no_bias_;
 };
 

@@ -131,8 +131,9 @@ struct RowKernels {
                 float* y);
   /// Adds row r of `x` to row `targets[r]` of `y`.
   void (*add_rows)(Matrix x, const int* targets, int rows, Matrix y);
-  /// A softmax down each column, but for the division by its total.
-  void (*weigh_columns)(Matrix x, int rows, float* totals);
+  /// One step of a running softmax down each column, in powers of two. It raises `tops`, scales
+  /// `sums` to match, and turns x into weights, which it adds to the last row of `sums`.
+  void (*weigh_columns)(Matrix x, int rows, float* tops, Matrix sums, int sum_rows);
 };
 
 /// What the kernels are compiled for. `baseline` is what every CPU of the architecture has.

@@ -266,23 +266,44 @@ void add_rows(Matrix x, const int* targets, int rows, Matrix y) {
   }
 }
 
-void weigh_columns(Matrix x, int rows, float* totals) {
-  // Below this a weight would be subnormal, which is slow, and adds nothing to a total of 1 or
-  // more.
-  const Vector least = all(-80);
+/// For x from -100 to 0, within 2e-7, in half the steps of Highway's.
+HWY_INLINE Vector power_of_two(Vector x) {
+  constexpr float series[] = {
+      1.5403530e-4F, 1.3333558e-3F, 9.6181291e-3F, 5.5504109e-2F, 0.24022651F, 0.69314718F, 1};
+  const hn::RebindToSigned<Floats> integers;
+  const Vector magic = all(0x1.8p23F);  // Adding it leaves the whole part in the low bits.
+  const Vector shifted = hn::Add(x, magic);
+  const Vector fraction = polynomial(hn::Sub(x, hn::Sub(shifted, magic)), series);
+  return hn::BitCast(floats, hn::Add(hn::BitCast(integers, fraction),
+                                     hn::ShiftLeft<23>(hn::BitCast(integers, shifted))));
+}
+
+void weigh_columns(Matrix x, int rows, float* tops, Matrix sums, int sum_rows) {
+  // A smaller weight adds nothing to a total of 1 or more, and could be subnormal, which is slow.
+  const Vector least = all(-100);
   for (int c = 0; c < x.channels; c += lanes) {
-    Vector top = all(-infinity);
-    for (int row = 0; row < rows; ++row) top = hn::Max(top, hn::Load(floats, x.row(row) + c));
-    Vector total = all(0);
+    const Vector before = hn::Load(floats, tops + c);
+    Vector top = before;
     Vector probe = all(0);  // Stays 0 while all are finite.
     for (int row = 0; row < rows; ++row) {
-      const Vector below = hn::Sub(hn::Load(floats, x.row(row) + c), top);
-      const Vector weight = hn::Exp(floats, hn::Max(below, least));
-      probe = hn::MulAdd(below, all(0), probe);
+      const Vector score = hn::Load(floats, x.row(row) + c);
+      top = hn::Max(top, score);
+      probe = hn::Or(probe, hn::Sub(score, score));
+    }
+    hn::Store(top, floats, tops + c);
+    const auto weigh = [&](Vector score)
+                           HWY_ATTR { return power_of_two(hn::Max(hn::Sub(score, top), least)); };
+    const Vector kept = hn::Add(weigh(before), probe);
+    for (int row = 0; row < sum_rows; ++row) {
+      hn::Store(hn::Mul(hn::Load(floats, sums.row(row) + c), kept), floats, sums.row(row) + c);
+    }
+    Vector total = hn::Load(floats, sums.row(sum_rows - 1) + c);
+    for (int row = 0; row < rows; ++row) {
+      const Vector weight = weigh(hn::Load(floats, x.row(row) + c));
       total = hn::Add(total, weight);
       hn::Store(weight, floats, x.row(row) + c);
     }
-    hn::Store(hn::Add(total, probe), floats, totals + c);
+    hn::Store(total, floats, sums.row(sum_rows - 1) + c);
   }
 }
 
