@@ -124,7 +124,7 @@ Program showing_inputs(Program program) {
     if (std::ranges::count(program.outputs, input, &Output::value) > 0) continue;
     program.outputs.push_back({operation.name, input});
   }
-  return program;
+  return program.outputs.empty() ? program : keep_needed(program, {});
 }
 
 /// For each row set, the rows in the clouds before each one, and in all.

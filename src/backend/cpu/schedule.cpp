@@ -18,6 +18,10 @@ bool contains(const std::vector<ValueId>& values, ValueId value) {
   return std::ranges::find(values, value) != values.end();
 }
 
+bool has_no_tiles(const Operation& operation) {
+  return is_search(operation) || operation.kind == OpKind::attention;
+}
+
 /// The step that alone needs `value`, if there is one.
 ValueId only_user(const Program& program, const Stage& stage, ValueId value) {
   if (contains(stage.stores, value)) return no_value;
@@ -173,7 +177,8 @@ std::vector<bool> values_in_memory(const StagedProgram& staged) {
       for (const ValueId operand : staged.program[step].operands) in_memory[operand] = true;
     }
     for (const ValueId value : stage.stores) {
-      if (staged.program[value].kind == OpKind::reduce) in_memory[value] = true;
+      const Operation& operation = staged.program[value];
+      if (operation.kind == OpKind::reduce || has_no_tiles(operation)) in_memory[value] = true;
     }
   }
   return in_memory;
@@ -181,8 +186,7 @@ std::vector<bool> values_in_memory(const StagedProgram& staged) {
 
 Schedule make_schedule(const Program& program, const Stage& stage,
                        const std::vector<bool>& in_memory, const InstructionSet& set) {
-  const Operation& first = program[stage.stores[0]];
-  if (is_search(first) || first.kind == OpKind::attention) return {.whole = stage.stores[0]};
+  if (has_no_tiles(program[stage.stores[0]])) return {.whole = stage.stores[0]};
   Schedule schedule{.rows = stage.rows};
   for (const ValueId value : stage.loads) {
     if (!in_memory[value]) schedule.steps.push_back(make_step(program, value, set));
