@@ -4,6 +4,8 @@
 // NVRTC can compile it, and be listed in CMakeLists.txt.
 #ifdef __CUDACC__
 #define POINTMILL_ANY_DEVICE __host__ __device__ inline
+#define POINTMILL_UNROLL_ON_GPU _Pragma("unroll")
 #else
 #define POINTMILL_ANY_DEVICE inline
+#define POINTMILL_UNROLL_ON_GPU
 #endif

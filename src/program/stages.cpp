@@ -24,9 +24,11 @@ class Planner {
 
   std::vector<Stage> plan() {
     for (const auto& [key, roots] : group_roots()) add_stage(std::get<1>(key), roots);
-    // Grids need only each other, and they tell how many rows the other stages have.
-    std::ranges::stable_partition(stages_, [&](const Stage& stage) {
-      return program_[stage.stores[0]].kind == OpKind::voxels;
+    // Grids need only each other, and they tell how many rows the other stages have. Taps and
+    // curves follow, so that a back end can make many at once.
+    std::ranges::stable_sort(stages_, {}, [&](const Stage& stage) {
+      const OpKind kind = program_[stage.stores[0]].kind;
+      return kind >= OpKind::voxels && kind <= OpKind::curve ? kind : OpKind::window;
     });
     return std::move(stages_);
   }

@@ -77,30 +77,34 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
     case KernelKind::cloud_tiles:
       if (program.is_voxels(kernel.rows)) {
         shape_voxel_tiles(shape, gpu, kernel, loaded,
-                          max_tiles(program, kernel.rows, rows[kernel.rows], clouds));
+                          kernel.block_rows > 0
+                              ? divide_up<std::int64_t>(rows[kernel.rows], kernel.block_rows)
+                              : max_tiles(program, kernel.rows, rows[kernel.rows], clouds));
       } else {
         shape_tiles(shape, gpu, kernel, loaded, max_tiles(program, kernel.rows, points, clouds));
       }
       break;
     case KernelKind::team: {
-      // Each block adds to the cost of a barrier.
-      const std::int64_t wanted = divide_up<std::int64_t>(rows[kernel.rows], 2 * grid_threads);
-      shape.config =
-          grid(std::min<std::int64_t>(wanted, std::min(gpu.multiprocessors, most_grid_blocks)), 1,
-               kernel.threads);
-      break;
-    }
-    case KernelKind::taps:
-    case KernelKind::attention: {
-      // They loop, so a bound on the rows that is far too high costs little.
+      // Each block adds to the cost of a barrier. Two fit on a multiprocessor.
       const std::int64_t wanted =
-          kernel.kind == KernelKind::taps
-              ? divide_up<std::int64_t>(rows[kernel.rows], taps_threads)
-              : count_blocks(kernel, rows[kernel.rows], clouds) * kernel.channel_blocks;
-      shape.config = grid(std::min<std::int64_t>(wanted, std::int64_t{64} * gpu.multiprocessors), 1,
-                          kernel.threads);
+          divide_up<std::int64_t>(rows[kernel.rows], 2 * grid_threads) + kernel.jobs;
+      const int most = std::min(gpu.multiprocessors * std::min(kernel.jobs, 2), most_grid_blocks);
+      shape.config = grid(std::min<std::int64_t>(wanted, most), 1, kernel.threads);
       break;
     }
+    // These loop, so a bound on the rows that is far too high costs little.
+    case KernelKind::taps:
+      shape.config =
+          grid(std::min<std::int64_t>(divide_up<std::int64_t>(rows[kernel.rows], taps_threads),
+                                      std::int64_t{5} * gpu.multiprocessors),
+               kernel.jobs, kernel.threads);
+      break;
+    case KernelKind::attention:
+      shape.config =
+          grid(std::min(count_blocks(kernel, rows[kernel.rows], clouds) * kernel.channel_blocks,
+                        std::int64_t{64} * gpu.multiprocessors),
+               1, kernel.threads);
+      break;
     case KernelKind::cloud_linear: {
       shape.launch.polls = loaded.for_few.polls;
       const int down = loaded.resident_blocks * gpu.multiprocessors / kernel.channel_blocks;

@@ -10,7 +10,6 @@
 #include "base/arithmetic.h"
 #include "base/statistics.h"
 #include "batch/offset.h"
-#include "batch/voxel_keys.h"
 #include "program/analysis.h"
 
 namespace pointmill::cuda {
@@ -87,19 +86,14 @@ void GpuRunner::assume_most_rows(std::int64_t points, std::int64_t clouds) {
     rows_[rows] = program_.count_rows(rows, points, clouds);
 }
 
-void GpuRunner::count_voxels(const Call& call, Handle stream) {
-  std::array<CloudStart, voxel_keys::most_depth + 1> ends{};
-  const auto each_coarse_level = [&](const auto& use) {
-    for (RowSetId rows = 0; rows < std::ssize(rows_); ++rows) {
-      const auto side = static_cast<unsigned>(program_.row_sets[rows].voxel);
-      if (side > 1) use(rows, ends.at(std::countr_zero(side)));
-    }
-  };
-  each_coarse_level([&](RowSetId rows, CloudStart& end) {
-    copy(&end, workspace_.starts(rows) + call.clouds, sizeof end, stream);
-  });
+void GpuRunner::count_voxels(Handle stream) {
+  Status status{};
+  copy(&status, status_.data(), sizeof status, stream);
   synchronize(stream);
-  each_coarse_level([&](RowSetId rows, const CloudStart& end) { rows_[rows] = end.row; });
+  for (RowSetId rows = 0; rows < std::ssize(rows_); ++rows) {
+    const auto side = static_cast<unsigned>(program_.row_sets[rows].voxel);
+    if (side > 1) rows_[rows] = status.voxels[std::countr_zero(side)];
+  }
 }
 
 void GpuRunner::launch_kernel(const Call& call, Handle stream, std::size_t index) {
@@ -141,7 +135,7 @@ void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels, Cou
   for (std::size_t index = 0; index < kernels; ++index) {
     launch_kernel(call, stream, index);
     if (index + 1 != grid_kernels_) continue;
-    if (counting == Counting::wait) count_voxels(call, stream);
+    if (counting == Counting::wait) count_voxels(stream);
     workspace_.arrange_voxels(rows_);
   }
 }

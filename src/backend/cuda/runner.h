@@ -31,7 +31,7 @@ class GpuRunner final : public Runner {
   void launch(const Call& call, Handle stream, std::size_t kernels, Counting counting);
   void launch_kernel(const Call& call, Handle stream, std::size_t index);
   void assume_most_rows(std::int64_t points, std::int64_t clouds);
-  void count_voxels(const Call& call, Handle stream);
+  void count_voxels(Handle stream);
   float* address(const Call& call, Binding binding) const;
 
   const GpuExecutable& executable_;

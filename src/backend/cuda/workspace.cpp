@@ -67,6 +67,8 @@ void Workspace::arrange_voxels(std::span<const std::int64_t> rows) {
     if (form == Binding::scratch) each = 20;  // Two keys and a row.
     // Whole blocks of taps, and a multiple of 256 bytes.
     lifetimes_[i].size = round_up<std::int64_t>(rows[own.rows], 2 * tap_rows) * each;
+    if (form == Binding::scratch)
+      lifetimes_[i].size += std::int64_t{4} * most_grid_blocks * radix_digits;
   }
   voxel_memory_.reserve(place_by_lifetime(lifetimes_, scratch_));
   for (std::size_t i = 0; i < on_voxels_.size(); ++i) offset(on_voxels_[i]) = lifetimes_[i].start;

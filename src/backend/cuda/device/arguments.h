@@ -37,9 +37,11 @@ constexpr int most_candidates = 128;
 // Voxels.
 constexpr int grid_threads = plan_threads;  // In a block that makes a grid or a curve.
 constexpr int most_grid_blocks = 256;
+constexpr int most_jobs = 16;  // So many curves, or taps, are made side by side in one kernel.
 constexpr int radix_digits = 256;
 constexpr int taps_threads = 128;
-constexpr int tap_rows = 32;  // So many rows have their indices together, tap after tap.
+constexpr int spread_rows = 8;  // A group's rows when each warp takes two.
+constexpr int tap_rows = 32;    // So many rows have their indices together, tap after tap.
 
 // A block of weights is a product's B operand. These give the place in it, counted in numbers, of
 // the weight from input k to output n, for a block that is `width` outputs wide.
@@ -87,11 +89,6 @@ POINTMILL_LAYOUT feature_queries(int channels, int count) {
   return channels <= 128 && count <= 32 ? 32 : 16;
 }
 
-/// The queries of a block of attention.
-POINTMILL_LAYOUT attention_queries(int head_channels, int bytes) {
-  return bytes == 2 && head_channels > 32 ? tile_rows : 2 * tile_rows;
-}
-
 /// Where the parts of a grid are, in bytes. It has room for a voxel for each point, and begins with
 /// its clouds' starts.
 struct GridLayout {
@@ -115,7 +112,8 @@ struct Status {
   long long bad_previous;
   long long bad_points;
   unsigned long long inverted_bad_cell;  ///< ~(CellFault << 32 | point)
-  unsigned barrier;                      ///< For all the blocks of a kernel.
+  unsigned barriers[most_jobs];          ///< For teams of blocks.
+  int voxels[17];  ///< How many the last call had, on each level after the first.
 };
 
 struct alignas(8) CloudStart {

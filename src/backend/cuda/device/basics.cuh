@@ -40,6 +40,11 @@ POINTMILL_DEVICE unsigned shared_address(const void* pointer) {
   return static_cast<unsigned>(__cvta_generic_to_shared(pointer));
 }
 
+/// 16 bytes, to shared memory.
+POINTMILL_DEVICE void copy_async(unsigned to, const char* from) {
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+}
+
 POINTMILL_DEVICE void sync_group() {
   if (group() == 0) {
     asm volatile("bar.sync 1, 128;" ::: "memory");

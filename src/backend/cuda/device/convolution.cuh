@@ -8,11 +8,11 @@
 
 namespace pointmill::cuda {
 
-template <typename Format, int Channels>
+template <typename Format, int Channels, int LongestRun = 4>
 struct Packed {
   static constexpr int depth = padded_depth(Channels, Format::bytes);
-  static constexpr int words = depth * Format::bytes / 16;  ///< Of one row, for each lane.
-  static constexpr int run = words % 4 == 0 ? 4 : 2;        ///< So many of them are adjacent.
+  static constexpr int words = depth * Format::bytes / 16;     ///< Of one row, for each lane.
+  static constexpr int run = words % 4 == 0 ? LongestRun : 2;  ///< So many of them are adjacent.
 
   static POINTMILL_DEVICE unsigned* word(float* matrix, int row, unsigned j) {
     return reinterpret_cast<unsigned*>(matrix) + static_cast<long long>(row) * (words * 4) +
@@ -70,10 +70,10 @@ class Fetch {
 };
 
 /// `x` is the channels from `first` on.
-template <int Channels, typename Format, int Width>
+template <int Channels, int LongestRun = 4, typename Format, int Width>
 POINTMILL_DEVICE void store_packed(const Operand<Format, Width>& x, float* matrix, int first,
                                    const Rows& at) {
-  using Layout = Packed<Format, Channels>;
+  using Layout = Packed<Format, Channels, LongestRun>;
   constexpr int count = Packed<Format, Width>::words;
   constexpr int run = count % 4 == 0 ? Layout::run : 2;
 #pragma unroll
@@ -101,18 +101,18 @@ POINTMILL_DEVICE Operand<Format, Channels> load_packed(float* matrix, const Rows
   return x;
 }
 
+template <int Taps>
+POINTMILL_DEVICE const int* taps_of(const float* indices, unsigned row) {
+  return reinterpret_cast<const int*>(indices) +
+         static_cast<long long>(row / tap_rows) * (tap_rows * Taps) + row % tap_rows;
+}
+
 /// With one tap, each row is its own source.
 template <int Taps>
 POINTMILL_DEVICE Sources find_tap(const float* indices, const Rows& at, int tap) {
-  Sources sources{{at.row[0], at.row[1]}};
-#pragma unroll
-  for (int half = 0; Taps > 1 && half < 2; ++half) {
-    const unsigned row = at.row[half];
-    sources.rows[half] = reinterpret_cast<const int*>(
-        indices)[static_cast<long long>(row / tap_rows) * (tap_rows * Taps) + row % tap_rows +
-                 tap * tap_rows];
-  }
-  return sources;
+  if constexpr (Taps == 1) return {{at.row[0], at.row[1]}};
+  return {{taps_of<Taps>(indices, at.row[0])[tap * tap_rows],
+           taps_of<Taps>(indices, at.row[1])[tap * tap_rows]}};
 }
 
 /// Every voxel has at least one part.
@@ -147,6 +147,11 @@ class PackedProduct {
   /// Starts the first fetch.
   POINTMILL_DEVICE PackedProduct(float* matrix, const float* indices, const Rows& at)
       : matrix_(matrix), indices_(indices), at_(at) {
+    // One step would not hide their way from device memory.
+    for (int tap = lane(); Taps > 8 && tap < Taps; tap += warp_threads) {
+      asm volatile(
+          "prefetch.global.L2 [%0];" ::"l"(taps_of<Taps>(indices, at.row[0]) + tap * tap_rows));
+    }
     find_sources(0);
     start_fetch(0);
   }

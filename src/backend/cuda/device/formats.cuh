@@ -34,7 +34,7 @@ struct Tf32 {
   }
 };
 
-#define POINTMILL_16_BIT_FORMAT(Name, type)                                                      \
+#define POINTMILL_16_BIT_FORMAT(Name, type, widen)                                               \
   struct Name {                                                                                  \
     static constexpr int bytes = 2;                                                              \
     using Sum = float;                                                                           \
@@ -50,9 +50,20 @@ struct Tf32 {
       }                                                                                          \
       return pair;                                                                               \
     }                                                                                            \
+    static POINTMILL_DEVICE float first_of(unsigned pair) {                                      \
+      float first;                                                                               \
+      asm("{ .reg .b16 low, high; mov.b32 {low, high}, %1;" widen "; }"                          \
+          : "=f"(first)                                                                          \
+          : "r"(pair));                                                                          \
+      return first;                                                                              \
+    }                                                                                            \
+    static POINTMILL_DEVICE unsigned multiply_add(unsigned x, unsigned y, unsigned sum) {        \
+      asm("fma.rn." type "x2 %0, %1, %2, %0;" : "+r"(sum) : "r"(x), "r"(y));                     \
+      return sum;                                                                                \
+    }                                                                                            \
     /* `probe` starts at 0, and stays 0 while every pair is finite. */                           \
     static POINTMILL_DEVICE void probe_finite(unsigned& probe, unsigned pair) {                  \
-      asm("fma.rn." type "x2 %0, %1, %2, %0;" : "+r"(probe) : "r"(pair), "r"(0));                \
+      probe = multiply_add(pair, 0, probe);                                                      \
     }                                                                                            \
     /* 16 by 8 sums, from 16 by 16 and 16 by 8 operands. */                                      \
     static POINTMILL_DEVICE void mma(float* sums, const unsigned* a, unsigned b0, unsigned b1) { \
@@ -62,8 +73,8 @@ struct Tf32 {
           : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));                       \
     }                                                                                            \
   }
-POINTMILL_16_BIT_FORMAT(Fp16, "f16");
-POINTMILL_16_BIT_FORMAT(Bf16, "bf16");
+POINTMILL_16_BIT_FORMAT(Fp16, "f16", "cvt.f32.f16 %0, low");
+POINTMILL_16_BIT_FORMAT(Bf16, "bf16", "shl.b32 %0, %1, 16");
 
 /// A product's left operand. Packing neighbours turns the accumulator layout into the A layout.
 template <typename Format, int Channels>
@@ -92,6 +103,14 @@ POINTMILL_DEVICE Operand<Format, Channels> to_operand(const Tile<Channels>& x) {
     }
   }
   return operand;
+}
+
+template <typename Format, int Channels>
+POINTMILL_DEVICE bool has_overflowed(const Operand<Format, Channels>& x) {
+  unsigned probe = 0;
+#pragma unroll
+  for (const unsigned pair : x.v) Format::probe_finite(probe, pair);
+  return probe != 0;
 }
 
 /// Four matrices of 8 rows by 16 bytes. Each lane gives the shared address of one row.

@@ -79,6 +79,30 @@ class RaggedTiles {
 using PointTiles = RaggedTiles<false>;
 using VoxelTiles = RaggedTiles<true>;
 
+/// A warp takes two voxels, and each of its quads an eighth of their channels.
+class SpreadTiles {
+ public:
+  static POINTMILL_DEVICE int count(const Batch& batch) {
+    return divide_up(batch.starts[batch.clouds].row, spread_rows);
+  }
+  POINTMILL_DEVICE SpreadTiles(const Batch& batch, int) : rows_(batch.starts[batch.clouds].row) {}
+
+  POINTMILL_DEVICE Rows advance(const Batch&, int tile, bool live) {
+    Rows at;
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const int row = tile * spread_rows + warp_in_group() * 2 + half;
+      at.row[half] = min(row, rows_ - 1);
+      at.valid[half] = live && row < rows_;
+      at.cloud[half] = ~at.row[half];
+    }
+    return at;
+  }
+
+ private:
+  int rows_;
+};
+
 /// Tiles of rows of which each parent has `Size`. A warp takes a piece of one parent's rows. A
 /// cloud has `Parents` parents, or 0 if they are its points.
 template <int Size, int Parents>

@@ -12,14 +12,23 @@ using voxel_keys::Key;
 
 constexpr int team_warps = grid_threads / warp_threads;
 
+struct Team {
+  int block;
+  int blocks;
+  unsigned* barrier;
+};
+
+POINTMILL_DEVICE Team all_blocks(const Batch& batch) {
+  return {static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x), batch.status->barriers};
+}
+
 /// The blocks together add 2^31 to the counter, so it is ready for the next use as it is.
-POINTMILL_DEVICE void sync_team(const Batch& batch) {
+POINTMILL_DEVICE void sync_team(const Team& team) {
   __syncthreads();
   if (threadIdx.x == 0) {
     __threadfence();
-    const unsigned before =
-        atomicAdd(&batch.status->barrier, blockIdx.x == 0 ? 0x80000001 - gridDim.x : 1);
-    const volatile unsigned& counter = batch.status->barrier;
+    const unsigned before = atomicAdd(team.barrier, team.block == 0 ? 0x80000001 - team.blocks : 1);
+    const volatile unsigned& counter = *team.barrier;
     while (((counter ^ before) >> 31) == 0) {
     }
     __threadfence();
@@ -28,18 +37,18 @@ POINTMILL_DEVICE void sync_team(const Batch& batch) {
 }
 
 template <typename Visit>
-POINTMILL_DEVICE void for_each_row(long long rows, Visit visit) {
-  for (long long row = blockIdx.x * blockDim.x + threadIdx.x; row < rows;
-       row += gridDim.x * blockDim.x) {
+POINTMILL_DEVICE void for_each_row(const Team& team, long long rows, Visit visit) {
+  for (long long row = team.block * blockDim.x + threadIdx.x; row < rows;
+       row += team.blocks * blockDim.x) {
     visit(row);
   }
 }
 
 /// Calls `visit(row, inside)` with all lanes, for this warp's run of the rows, in order.
 template <typename Visit>
-POINTMILL_DEVICE void for_own_run(int rows, Visit visit) {
-  const long long length = divide_up(rows, gridDim.x * grid_threads) * warp_threads;
-  const long long begin = (blockIdx.x * team_warps + threadIdx.x / warp_threads) * length;
+POINTMILL_DEVICE void for_own_run(const Team& team, int rows, Visit visit) {
+  const long long length = divide_up(rows, team.blocks * grid_threads) * warp_threads;
+  const long long begin = (team.block * team_warps + threadIdx.x / warp_threads) * length;
   for (long long first = begin; first < begin + length && first < rows; first += warp_threads) {
     visit(static_cast<int>(first) + lane(), first + lane() < rows);
   }
@@ -55,14 +64,14 @@ struct Pairs {
 };
 
 /// One stable pass on the digit at `shift`. Thread d of a block looks after digit d.
-POINTMILL_DEVICE void sort_by_digit(const Batch& batch, Pairs from, Pairs to, int rows, int shift,
+POINTMILL_DEVICE void sort_by_digit(const Team& team, Pairs from, Pairs to, int rows, int shift,
                                     unsigned* shares) {
   static_assert(grid_threads == radix_digits);
   __shared__ unsigned counters[team_warps][radix_digits];
   __shared__ unsigned warp_totals[team_warps];
   const int warp = threadIdx.x / warp_threads;
   const auto number_rows = [&](bool moves) {
-    for_own_run(rows, [&](int row, bool inside) {
+    for_own_run(team, rows, [&](int row, bool inside) {
       const Key key = inside ? from.keys[row] : 0;
       const unsigned digit = inside ? (key >> shift) % radix_digits : radix_digits;
       const unsigned alike = __match_any_sync(all_lanes, digit);
@@ -85,16 +94,16 @@ POINTMILL_DEVICE void sort_by_digit(const Batch& batch, Pairs from, Pairs to, in
     share += counters[own][threadIdx.x];
     counters[own][threadIdx.x] = share - counters[own][threadIdx.x];
   }
-  shares[blockIdx.x * radix_digits + threadIdx.x] = share;
-  sync_team(batch);
+  shares[team.block * radix_digits + threadIdx.x] = share;
+  sync_team(team);
 
   unsigned start = 0;
   unsigned total = 0;
 #pragma unroll 32
-  for (int block = 0; block < gridDim.x; ++block) {
+  for (int block = 0; block < team.blocks; ++block) {
     const unsigned other = shares[block * radix_digits + threadIdx.x];
     total += other;
-    start += block < blockIdx.x ? other : 0;
+    start += block < team.block ? other : 0;
   }
   const unsigned through = sum_lanes_so_far(total);
   if (lane() == warp_threads - 1) warp_totals[warp] = through;
@@ -104,26 +113,26 @@ POINTMILL_DEVICE void sort_by_digit(const Batch& batch, Pairs from, Pairs to, in
   for (int own = 0; own < team_warps; ++own) counters[own][threadIdx.x] += start;
   __syncthreads();
   number_rows(true);
-  sync_team(batch);
+  sync_team(team);
 }
 
 /// Sorts keys whose codes have `depth` bits for each axis. `spare` is as large as `pairs`.
-POINTMILL_DEVICE void sort_pairs(const Batch& batch, Pairs pairs, Pairs spare, int rows, int depth,
-                                 unsigned* shares) {
+POINTMILL_DEVICE void sort_pairs(const Team& team, int clouds, Pairs pairs, Pairs spare, int rows,
+                                 int depth, unsigned* shares) {
   bool in_spare = false;
 #pragma unroll 1
   for (int shift = 0; shift < 64; shift += 8) {
     const int past = shift - voxel_keys::cloud_shift;
-    if (past < 0 ? shift >= 3 * depth : (batch.clouds - 1) >> past == 0) continue;
-    sort_by_digit(batch, in_spare ? spare : pairs, in_spare ? pairs : spare, rows, shift, shares);
+    if (past < 0 ? shift >= 3 * depth : (clouds - 1) >> past == 0) continue;
+    sort_by_digit(team, in_spare ? spare : pairs, in_spare ? pairs : spare, rows, shift, shares);
     in_spare = !in_spare;
   }
   if (!in_spare) return;
-  for_each_row(rows, [&](long long row) {
+  for_each_row(team, rows, [&](long long row) {
     pairs.keys[row] = spare.keys[row];
     pairs.values[row] = spare.values[row];
   });
-  sync_team(batch);
+  sync_team(team);
 }
 
 }  // namespace pointmill::cuda

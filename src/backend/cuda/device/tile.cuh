@@ -82,12 +82,12 @@ POINTMILL_DEVICE void reduce_channels(Tile<1>& partial, const Tile<Channels>& x)
 }
 
 /// Completes `reduce_channels` across the lanes that share the rows.
-template <typename Reduction>
+template <typename Reduction, int Lanes = 4>
 POINTMILL_DEVICE Tile<1> reduce_quad(const Tile<1>& partial) {
   float upper = partial.v[0];
   float lower = partial.v[2];
 #pragma unroll
-  for (int distance = 1; distance < 4; distance *= 2) {
+  for (int distance = 1; distance < Lanes; distance *= 2) {
     upper = Reduction::of(upper, __shfl_xor_sync(all_lanes, upper, distance));
     lower = Reduction::of(lower, __shfl_xor_sync(all_lanes, lower, distance));
   }

@@ -144,9 +144,7 @@ class Weights {
 /// The whole block copies, as one group of cp.async.
 POINTMILL_DEVICE void block_copy(char* to, const char* from, unsigned bytes) {
   for (unsigned i = threadIdx.x * 16; i < bytes; i += blockDim.x * 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared_address(to + i)),
-                 "l"(from + i)
-                 : "memory");
+    copy_async(shared_address(to + i), from + i);
   }
   asm volatile("cp.async.commit_group;" ::: "memory");
 }

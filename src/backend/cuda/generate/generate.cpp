@@ -76,7 +76,8 @@ std::vector<int> sliceable_widths(const Program& program, const Stage& stage, in
 // The first tiling that fits in the registers, or else the one that comes nearest.
 Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
                           const Architecture& architecture, int held) {
-  if (const int columns = block_columns(program, stage); columns > 0) {
+  if (const int columns = block_columns(program, stage) + quad_columns(program, stage);
+      columns > 0) {
     return tile_kernel(program, stage, position, architecture, {held, columns});
   }
   std::optional<Kernel> nearest;
@@ -166,8 +167,18 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architectur
       position.handed = position.hands_over ? std::optional(stage.stores[0]) : std::nullopt;
     } else {
       const OpKind kind = program[stage.stores[0]].kind;
-      if ((kind >= OpKind::voxels && kind <= OpKind::curve) || kind == OpKind::attention) {
-        kernels.push_back(voxel_kernel(program, stage.stores[0]));
+      if (kind == OpKind::adjacent || kind == OpKind::curve) {
+        std::vector jobs{stage.stores[0]};
+        // The smallest cards run 8 blocks of a team at once.
+        const std::size_t most = kind == OpKind::curve && !architecture.hopper ? 8 : most_jobs;
+        while (jobs.size() < most && program[staged.stages.at(index + 1).stores[0]].kind == kind) {
+          jobs.push_back(staged.stages[++index].stores[0]);
+        }
+        kernels.push_back(jobs_kernel(program, jobs));
+      } else if (kind == OpKind::voxels) {
+        kernels.push_back(grid_kernel(program, stage.stores[0]));
+      } else if (kind == OpKind::attention) {
+        kernels.push_back(attention_kernel(program, stage, position.packing));
       } else if (is_search(program[stage.stores[0]])) {
         add_search(program, index, stage.stores[0], kernels);
       } else {

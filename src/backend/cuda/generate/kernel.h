@@ -43,7 +43,7 @@ struct Kernel {
   std::string constants;
   std::vector<Binding> buffers;
   RowSetId rows = point_rows;     ///< What its tiles, or its blocks, take.
-  int block_rows = 0;             ///< In a search or finish_sums; 0 stands for a whole cloud.
+  int block_rows = 0;             ///< Or a group's, if not a tile's; 0 stands for a whole cloud.
   int stage = -1;                 ///< The stage that it serves, if any.
   int threads = 0;                ///< Besides the groups that work on tiles.
   bool streams = false;           ///< Whether weights pass through a ring.
@@ -55,6 +55,7 @@ struct Kernel {
   int column_blocks = 1;  ///< On voxels, so many blocks each make some channels of the same rows.
   RowSetId level = point_rows;  ///< Whose starts its Batch has.
   int first_layer = 0;
+  int jobs = 1;            ///< How many curves, or taps, it makes.
   int live_registers = 0;  ///< The most that its values take at once.
 
   bool works_on_tiles() const {

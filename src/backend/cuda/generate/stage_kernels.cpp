@@ -16,8 +16,10 @@ constexpr int early_load_channels = 32;
 // With this many registers in values, a thread fits in 128 and two blocks share a multiprocessor.
 constexpr int light_registers = 84;
 
-std::string tiles_type(const Program& program, RowSetId rows) {
-  if (program.is_voxels(rows)) return "VoxelTiles";
+std::string tiles_type(const Program& program, const Stage& stage) {
+  const RowSetId rows = stage.rows;
+  if (program.is_voxels(rows))
+    return quad_columns(program, stage) > 0 ? "SpreadTiles" : "VoxelTiles";
   if (rows <= point_rows) return rows == point_rows ? "PointTiles" : "CloudTiles";
   return fmt::format("PieceTiles<{}, {}>", program.row_sets[rows].size,
                      level_size(program, program.parent(rows)));
@@ -68,8 +70,12 @@ void write_store(ValueWriter& writer, ValueId value, const Slice& slice) {
   }
   for (const ValueId linear : writer.packing.owners_of(value)) {
     const std::string operand = writer.operand(linear, slice);
-    writer.code.line("store_packed<{}>({}, {}, {}, at);", operation.channels, operand,
-                     writer.buffer({linear, Binding::packed}), slice.start());
+    const bool attends = writer.program[linear].kind == OpKind::attention;
+    // A key of minus infinity would go unseen.
+    if (attends)
+      writer.code.line("own.guard.note(has_overflowed({}), {});", operand, writer.layer_of(linear));
+    writer.code.line("store_packed<{}, {}>({}, {}, {}, at);", operation.channels, attends ? 2 : 4,
+                     operand, writer.buffer({linear, Binding::packed}), slice.start());
   }
   if (writer.packing.is_only_packed(value)) return;
   std::string tile = writer.tile(value, slice);
@@ -81,11 +87,16 @@ void write_store(ValueWriter& writer, ValueId value, const Slice& slice) {
 // Returns how many blocks share the channels.
 int write_stores(ValueWriter& writer) {
   const std::vector<ValueId>& stores = writer.stage.stores;
+  const auto write_all = [&](const Slice& slice) {
+    for (const ValueId value : stores) write_store(writer, value, slice);
+  };
+  if (quad_columns(writer.program, writer.stage) > 0) {
+    writer.for_quad_columns(write_all);
+    return 1;
+  }
   if (const int columns = block_columns(writer.program, writer.stage); columns > 0) {
     const int channels = writer.program[stores[0]].channels;
-    writer.for_own_columns(channels, [&](const Slice& slice) {
-      for (const ValueId value : stores) write_store(writer, value, slice);
-    });
+    writer.for_own_columns(channels, write_all);
     return channels / columns;
   }
   for (const ValueId value : stores) {
@@ -143,6 +154,7 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
   ValueWriter writer(program, stage, memory, tiling, position.settled, position.packing);
   write_start(writer, position);
   kernel.column_blocks = write_stores(writer);
+  if (quad_columns(program, stage) > 0) kernel.block_rows = spread_rows;
   kernel.first_layer = writer.first_layer;
   if (program.is_voxels(stage.rows)) kernel.level = stage.rows;
   const std::string pooled = memory.pooled_product
@@ -178,7 +190,7 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
       "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
-      fmt::join(image.chunk_starts, ", "), tiles_type(program, stage.rows), memory.streams_32_bits,
+      fmt::join(image.chunk_starts, ", "), tiles_type(program, stage), memory.streams_32_bits,
       program.is_voxels(stage.rows), image.resident_source, image.resident_bytes, staging_start,
       memory.pass_tiles, ring_start, memory.ring_slots, memory.slot_bytes,
       (image.chunk_starts.size() - 1) / kernel.column_blocks, kernel.shared_bytes,

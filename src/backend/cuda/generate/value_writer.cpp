@@ -111,6 +111,7 @@ std::vector<ValueId> ValueWriter::hoist_narrow_parts(ValueId value) {
 
 void ValueWriter::for_slices(ValueId value, const std::function<void(const Slice&)>& write) {
   if (!is_wide(value)) return write(whole(value));
+  if (quad_slice_) return write(*quad_slice_);
   for (const ValueId cached : hoist_narrow_parts(value)) require_cached(cached);
   const auto in_block = [&](const std::string& head, const Slice& slice) {
     code.open(head);
@@ -140,6 +141,11 @@ void ValueWriter::for_own_columns(int channels, const std::function<void(const S
   constants.close_loop(loop, channels, tiling_.slice);
 }
 
+void ValueWriter::for_quad_columns(const std::function<void(const Slice&)>& write) {
+  code.line("const int c{} = quad() * {};", loops_, tiling_.slice);
+  write(quad_slice_.emplace(Slice{0, tiling_.slice, loops_++}));
+}
+
 std::string ValueWriter::compute(ValueId value, const Slice& slice) {
   if (is_loaded(value)) return load(value, "at.row", slice);
   const Operation& operation = program[value];
@@ -158,7 +164,7 @@ std::string ValueWriter::compute(ValueId value, const Slice& slice) {
     case OpKind::select: return select(value, slice);
     case OpKind::channel_reduce: return channel_reduce(value);
     case OpKind::window_max:
-      return code.define(2 * registers(slice), "window_max<{}, {}, {}, {}>({} + {}, {}, at)",
+      return code.define(registers(slice) + 72, "window_max<{}, {}, {}, {}>({} + {}, {}, at)",
                          slice.width, operation.channels, is_paired(operation.operands[0]),
                          program[operation.operands[1]].channels, buffer({operation.operands[0]}),
                          slice.start(), buffer({operation.operands[1]}));
@@ -276,7 +282,8 @@ std::string ValueWriter::channel_reduce(ValueId value) {
   for_slices(source, [&](const Slice& slice) {
     code.line("reduce_channels<{}>({}, {});", reduction, partial, tile(source, slice));
   });
-  return code.define(2, "reduce_quad<{}>({})", reduction, partial);
+  return code.define(2, "reduce_quad<{}{}>({})", reduction, quad_slice_ ? ", warp_threads" : "",
+                     partial);
 }
 
 }  // namespace pointmill::cuda

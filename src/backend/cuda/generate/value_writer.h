@@ -45,6 +45,8 @@ class ValueWriter {
   void for_slices(ValueId value, const std::function<void(const Slice&)>& write);
   /// Calls `write` for the one slice of so many channels that the block makes.
   void for_own_columns(int channels, const std::function<void(const Slice&)>& write);
+  /// The same for the one slice that a quad has of its warp's rows.
+  void for_quad_columns(const std::function<void(const Slice&)>& write);
   /// Refills the part of the group's cache that is settled, or the part that is not, if the tile
   /// belongs to another cloud than the last.
   void refresh_cache(bool settled);
@@ -56,6 +58,7 @@ class ValueWriter {
   int buffer_index(Binding binding);
   /// Whether its buffer's even columns are 8-byte aligned. A caller's arrays need not be.
   bool is_paired(ValueId value) const;
+  int layer_of(ValueId product) const { return layer_number(program, product) - first_layer; }
   Slice whole(ValueId value) const { return {0, program[value].channels}; }
 
   const Program& program;
@@ -97,7 +100,6 @@ class ValueWriter {
   void multiply(ValueId value, const std::string& sums, const Slice& inputs, const Slice& outputs);
   void multiply_packed(ValueId value, ValueId owner, const Slice& outputs,
                        const std::function<std::string()>& write_sums);
-  int layer_of(ValueId product) const { return layer_number(program, product) - first_layer; }
   int block_depth(ValueId value, const Slice& inputs, const Slice& outputs) const;
   std::string read_matrix(ValueId transform, const Slice& inputs, const Slice& outputs);
   void write_matrix(ValueId transform, const std::string& matrix, int cache_offset);
@@ -108,6 +110,7 @@ class ValueWriter {
   std::set<ValueId> settled_;  ///< What can be read before the wait.
   std::set<bool> refreshed_;
   std::vector<std::map<Key, std::string>> scopes_{1};
+  std::optional<Slice> quad_slice_;
   int loops_ = 0;
   int awaited_products_ = 0;
   bool waited_ = false;

@@ -11,18 +11,29 @@ namespace pointmill::cuda {
 namespace {
 
 bool reads_packed(const Program& program, const Stage& stage, const Operation& step) {
-  if (step.kind != OpKind::linear || !program.is_voxels(step.rows)) return false;
-  const ValueId input = input_of(program, step);
-  return std::ranges::binary_search(stage.loads, input) && program[input].kind != OpKind::attention;
+  if (!is_product(step) || !program.is_voxels(step.rows) ||
+      !std::ranges::binary_search(stage.loads, input_of(program, step)))
+    return false;
+  if (step.kind == OpKind::attention) return attends_packed(program, step);
+  const Operation& input = program[input_of(program, step)];
+  return input.kind != OpKind::attention ||
+         (attends_packed(program, input) && input.precision == step.precision);
 }
 
 // Each 8-bit layer has a limit of its own.
 bool shares_operand(const Program& program, ValueId one, ValueId other) {
   return one == other ||
-         (!is_8_bit(program[one].precision) && program[one].precision == program[other].precision);
+         (!is_8_bit(program[one].precision) && program[one].kind == program[other].kind &&
+          program[one].precision == program[other].precision);
 }
 
 }  // namespace
+
+bool attends_packed(const Program& program, const Operation& operation) {
+  return operation.kind == OpKind::attention && operand_bytes(operation.precision) == 2 &&
+         operation.channels / operation.heads % channel_step == 0 &&
+         program[operation.operands[0]].kind != OpKind::attention;
+}
 
 void pad_taps(Program& program) {
   const std::vector<int> uses = count_uses(program);
@@ -80,7 +91,7 @@ std::vector<ValueId> Packing::owners_of(ValueId value) const {
 }
 
 int block_columns(const Program& program, const Stage& stage) {
-  if (!program.is_voxels(stage.rows)) return 0;
+  if (!program.is_voxels(stage.rows) || quad_columns(program, stage) > 0) return 0;
   const int channels = program[stage.stores[0]].channels;
   const auto is_separable = [&](ValueId step) {
     const Operation& operation = program[step];
@@ -94,6 +105,31 @@ int block_columns(const Program& program, const Stage& stage) {
     return 0;
   // Narrower blocks fetch the same rows more often, so they pay only while blocks are scarce.
   return channels > 512 && channels % 128 == 0 ? 128 : 64;
+}
+
+int quad_columns(const Program& program, const Stage& stage) {
+  const int channels = program[stage.stores[0]].channels;
+  constexpr int quads = warp_threads / 4;
+  if (!program.is_voxels(stage.rows) || channels % (quads * 32) != 0 || channels > quads * 64)
+    return 0;
+  const auto fits = [&](ValueId value) {
+    const Operation& operation = program[value];
+    const bool is_simple = !is_product(operation) && operation.kind != OpKind::select &&
+                           operation.kind != OpKind::broadcast && operation.rows == stage.rows;
+    return is_simple && (operation.channels == channels || operation.channels == 1) &&
+           (operation.kind != OpKind::channel_reduce ||
+            program[operation.operands[0]].channels == channels);
+  };
+  const auto is_wide = [&](ValueId value) { return program[value].channels == channels; };
+  // A report of their range could not tell a warp's two rows apart, if those are of two clouds.
+  const bool has_8_bits = std::ranges::any_of(program.operations, [&](const Operation& operation) {
+    return is_8_bit(operation.precision) &&
+           std::ranges::binary_search(stage.stores, input_of(program, operation));
+  });
+  return std::ranges::all_of(stage.steps, fits) && std::ranges::all_of(stage.stores, is_wide) &&
+                 !has_8_bits
+             ? channels / quads
+             : 0;
 }
 
 PackedSteps packed_steps(const Program& program, const Operation& linear, int most_depth) {

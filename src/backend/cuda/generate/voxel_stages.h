@@ -17,7 +17,7 @@ constexpr int held_on_voxels = 128;
 /// Pads each tap of a convolution as its packed input is. The result no longer verifies.
 void pad_taps(Program& program);
 
-/// A linear on voxels that loads its input gets it packed: the stage that makes it rounds it, once
+/// A product on voxels that loads its input gets it packed: the stage that makes it rounds it, once
 /// for all taps and for all linears of one format.
 class Packing {
  public:
@@ -41,6 +41,13 @@ class Packing {
 /// A deep level has few rows and many channels. If a stage's channels do not depend on each other,
 /// this is how many of them a block makes; otherwise 0.
 int block_columns(const Program& program, const Stage& stage);
+
+/// The same for a stage of norms and elementwise steps on wide rows: how many channels a quad
+/// takes, or 0. See SpreadTiles.
+int quad_columns(const Program& program, const Stage& stage);
+
+/// Whether an attention runs on tensor cores, and so takes and gives packed values.
+bool attends_packed(const Program& program, const Operation& operation);
 
 /// How a product takes its packed input. See PackedProduct.
 struct PackedSteps {
