@@ -16,6 +16,7 @@ PAGES = (
     "python.md",
     "batches.md",
     "checkpoints.md",
+    "voxels.md",
 )
 
 
