@@ -27,6 +27,15 @@ TEST_P(OnVoxels, EveryNetwork) {
   }
 }
 
+TEST_P(OnVoxels, AttentionFollowsScoresFarAboveItsFirstOnes) {
+  for (const int heads : {1, 2}) {
+    const Program program = sharp_attention(heads);
+    const OwnedBatch batch = random_batch(program, {700, 256});
+    EXPECT_LE(relative_error(run(program, batch, options()), run_as_written(program, batch)),
+              tolerance());
+  }
+}
+
 TEST_P(OnVoxels, ManyCloudsStayApart) {
   const Program program = voxel_network("odd_unet");
   std::vector<std::int64_t> sizes(300);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 namespace pointmill::test {
@@ -100,6 +101,15 @@ const std::vector<Network>& voxel_networks() {
 
 Program voxel_network(const std::string& name) {
   return std::ranges::find(voxel_networks(), name, &Network::name)->make();
+}
+
+Program sharp_attention(int heads) {
+  VoxelBuilder net(3 * 32);
+  // Whole queries and keys are exact in every format, and so are their scores at this scale.
+  const ValueId x = net.unary(Unary::round, net.affine(net.features, 4, 0));
+  const ValueId grid = net.curve(net.fine, Curve::z);
+  return net.finish_with(
+      {net.on_points(net.attention(x, grid, heads, 600, std::numbers::ln2_v<float>, {}))});
 }
 
 Program exact_convolutions(Precision precision) {

@@ -8,6 +8,9 @@ namespace pointmill::test {
 const std::vector<Network>& voxel_networks();
 Program voxel_network(const std::string& name);
 
+/// An attention whose scores are whole powers of two, and tens of them apart.
+Program sharp_attention(int heads);
+
 /// Convolutions in an 8-bit format, in which every value is a small whole number.
 Program exact_convolutions(Precision precision);
 

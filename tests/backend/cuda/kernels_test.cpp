@@ -1,10 +1,10 @@
 // What can be known about the GPU kernels without a GPU.
 
+#include <cmath>
 #include <cstdlib>
 #include <fstream>
 #include <set>
 
-#include <cmath>
 #include "backend/cuda/generate/formats.h"
 #include "backend/cuda/generate/generate.h"
 #include "backend/cuda/generate/search_kernels.h"

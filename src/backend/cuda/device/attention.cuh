@@ -24,41 +24,16 @@ POINTMILL_DEVICE float power_of_two_by_series(float x) {
 
 /// The softmax of a warp's 16 queries so far.
 template <typename Shape>
-class Softmax {
- public:
-  using Format = typename Shape::Format;
+struct Softmax {
+  /// Scores start so far below the largest one seen, in powers of two.
+  static constexpr float room = 5;
 
-  /// What scores start from: their weights are then at most 2, and mostly far less.
   float bases[4] = {};
   Tile<Shape::width> results = {};
   float totals[4] = {};
 
-  /// Moving the bases for each new largest score would cost as much as all the rest. So they leave
-  /// room, and move only when a weight shows that it was not enough.
-  POINTMILL_DEVICE Operand<Format, step_keys> weigh(Tile<step_keys>& scores, bool is_first) {
-    if (is_first) move_bases(scores, -infinity());
-    Operand<Format, step_keys> weights = raise(scores);
-    unsigned bits = 0;
-#pragma unroll
-    for (const unsigned pair : weights.v) bits |= pair;
-    constexpr unsigned two_or_more = 0x40004000;  // In both formats.
-    if (!__any_sync(all_lanes, (bits & two_or_more) != 0)) return weights;
-    move_bases(scores, -room);
-    return raise(scores);
-  }
-
- private:
-  static constexpr float room = 5;
-
-  static POINTMILL_DEVICE Operand<Format, step_keys> raise(const Tile<step_keys>& scores) {
-    Tile<step_keys> weights;
-#pragma unroll
-    for (int i = 0; i < weights.size; ++i) {
-      weights.v[i] = i % 16 < Shape::by_series ? power_of_two_by_series(scores.v[i])
-                                               : power_of_two(scores.v[i]);
-    }
-    return to_operand<Format, false>(weights);
-  }
+  /// No weight has reached the end of the series, or of FP16.
+  POINTMILL_DEVICE bool had_room() const { return totals[0] < 2048 && totals[2] < 2048; }
 
   POINTMILL_DEVICE void move_bases(Tile<step_keys>& scores, float least_top) {
     Tile<1> top = fill<1>(least_top, least_top);
@@ -155,41 +130,23 @@ class Queries {
     }
   }
 
-  /// The keys from `base` on in a chunk, which are at `place` along the curve.
-  POINTMILL_DEVICE void step(int side, int base, int place) {
-    Tile<step_keys> scores[tiles];
-    const unsigned keys =
-        Staged::address(side, 0, lane() / 16 * 8 + lane() % 8, lane() / 8 % 2) + base * 32;
+  /// A chunk whose first key is at `place` along the curve.
+  POINTMILL_DEVICE void take(int side, int place) {
+    const int left = patch_.end - place;
+    if (place == patch_.first_key) {
+      Scores<step_keys> scores;
+      score_and_adjust(scores, side, 0, left);
 #pragma unroll
-    for (int i = 0; i < step_keys / 16 * Staged::blocks; ++i) {
-      const int d = i % Staged::blocks;
-      const uint4 b = load_matrices(keys + (d * Staged::keys + i / Staged::blocks * 16) * 32);
-#pragma unroll
-      for (int t = 0; t < tiles; ++t) {
-        float* own = scores[t].v + i / Staged::blocks * 8;
-        for (int j = 0; d == 0 && j < 8; ++j) own[j] = softmax_[t].bases[j % 4];
-        Format::mma(own, operands_[t].v + d * 4, b.x, b.y);
-        Format::mma(own + 4, operands_[t].v + d * 4, b.z, b.w);
-      }
+      for (int t = 0; t < tiles; ++t) softmax_[t].move_bases(scores[t], -infinity());
     }
-    if (Shape::reach >= 0 || patch_.end - place < step_keys)
-      adjust(scores, Staged::cells(side) + base, patch_.end - place);
-    const unsigned values =
-        Staged::address(side, Staged::blocks, lane() % 16, lane() / 16) + base * 32;
-    const unsigned ones = Format::pack(1, 1);
+    if (Shape::reach < 0 && left >= Staged::keys && take_with_fixed_bases(side)) return;
+#pragma unroll 1
+    for (int base = 0; base < Staged::keys && base < left; base += step_keys) {
+      Scores<step_keys> scores;
+      score_and_adjust(scores, side, base, left);
 #pragma unroll
-    for (int t = 0; t < tiles; ++t) {
-      const auto weights = softmax_[t].weigh(scores[t], place == patch_.first_key);
-#pragma unroll
-      for (int i = 0; i < step_keys / 16; ++i) {
-#pragma unroll
-        for (int d = 0; d < Staged::blocks; ++d) {
-          const uint4 b = load_transposed_matrices(values + (d * Staged::keys + i * 16) * 32);
-          Format::mma(softmax_[t].results.v + d * 8, weights.v + i * 4, b.x, b.y);
-          Format::mma(softmax_[t].results.v + d * 8 + 4, weights.v + i * 4, b.z, b.w);
-        }
-        Format::mma(softmax_[t].totals, weights.v + i * 4, ones, ones);
-      }
+      for (int t = 0; t < tiles; ++t) softmax_[t].move_bases(scores[t], -Softmax<Shape>::room);
+      add_values<0>(scores, side, base);
     }
   }
 
@@ -213,6 +170,8 @@ class Queries {
   using Staged = Chunks<Shape>;
   static constexpr int channels = Patch<Shape>::channels;
   static constexpr int tiles = Shape::block_queries / tile_rows;
+  template <int Keys>
+  using Scores = Tile<Keys>[tiles];
 
   POINTMILL_DEVICE Rows rows_of(int tile) const {
     Rows at;
@@ -226,17 +185,93 @@ class Queries {
     return at;
   }
 
-  /// Adds the table's entries, and masks what is past the patch.
-  POINTMILL_DEVICE void adjust(Tile<step_keys> (&scores)[tiles], const short4* cells,
-                               int left) const {
+  /// Following the largest score costs as much as all the rest, and any branch keeps products and
+  /// exponentials from overlapping. So it is done only for a chunk that turns out to need it.
+  POINTMILL_DEVICE bool take_with_fixed_bases(int side) {
+    Softmax<Shape> before[tiles];
+#pragma unroll
+    for (int t = 0; t < tiles; ++t) before[t] = softmax_[t];
+#pragma unroll(Staged::blocks == 1 ? 4 : 1)
+    for (int base = 0; base < Staged::keys; base += 32) {
+      Scores<32> scores;
+      score(scores, side, base);
+      add_values<2>(scores, side, base);
+    }
+    bool had_room = true;
+#pragma unroll
+    for (int t = 0; t < tiles; ++t) had_room &= softmax_[t].had_room();
+    if (__all_sync(all_lanes, had_room)) return true;
+#pragma unroll
+    for (int t = 0; t < tiles; ++t) softmax_[t] = before[t];
+    return false;
+  }
+
+  /// Of the keys from `base` on in a chunk.
+  template <int Keys>
+  POINTMILL_DEVICE void score(Scores<Keys>& scores, int side, int base) const {
+    const unsigned keys =
+        Staged::address(side, 0, lane() / 16 * 8 + lane() % 8, lane() / 8 % 2) + base * 32;
+#pragma unroll
+    for (int i = 0; i < Keys / 16 * Staged::blocks; ++i) {
+      const int d = i % Staged::blocks;
+      const uint4 b = load_matrices(keys + (d * Staged::keys + i / Staged::blocks * 16) * 32);
+#pragma unroll
+      for (int t = 0; t < tiles; ++t) {
+        float* own = scores[t].v + i / Staged::blocks * 8;
+        for (int j = 0; d == 0 && j < 8; ++j) own[j] = softmax_[t].bases[j % 4];
+        Format::mma(own, operands_[t].v + d * 4, b.x, b.y);
+        Format::mma(own + 4, operands_[t].v + d * 4, b.z, b.w);
+      }
+    }
+  }
+
+  /// Adds the table's entries, and masks all but the chunk's first `left` keys.
+  POINTMILL_DEVICE void score_and_adjust(Scores<step_keys>& scores, int side, int base,
+                                         int left) const {
+    score(scores, side, base);
+    if (Shape::reach < 0 && left - base >= step_keys) return;
 #pragma unroll
     for (int t = 0; t < tiles; ++t) {
 #pragma unroll
       for (int i = 0; i < step_keys / 2; ++i) {
-        const int key = Tile<step_keys>::column(i);
-        if constexpr (Shape::reach >= 0)
-          scores[t].v[i] += patch_.bias(cells_[t][Tile<step_keys>::half(i)], cells[key]);
+        const int key = base + Tile<step_keys>::column(i);
+        if constexpr (Shape::reach >= 0) {
+          scores[t].v[i] +=
+              patch_.bias(cells_[t][Tile<step_keys>::half(i)], Staged::cells(side)[key]);
+        }
         if (key >= left) scores[t].v[i] = -infinity();
+      }
+    }
+  }
+
+  /// Of 16 exponentials, `BySeries` leave the special units for the FMA units.
+  template <int BySeries, int Keys>
+  POINTMILL_DEVICE void add_values(const Scores<Keys>& scores, int side, int base) {
+    Operand<Format, Keys> weights[tiles];
+#pragma unroll
+    for (int t = 0; t < tiles; ++t) {
+      Tile<Keys> powers;
+#pragma unroll
+      for (int i = 0; i < powers.size; ++i) {
+        const float x = scores[t].v[i];
+        powers.v[i] = i % 16 < BySeries ? power_of_two_by_series(x) : power_of_two(x);
+      }
+      weights[t] = to_operand<Format, false>(powers);
+    }
+    const unsigned values =
+        Staged::address(side, Staged::blocks, lane() % 16, lane() / 16) + base * 32;
+    const unsigned ones = Format::pack(1, 1);
+#pragma unroll
+    for (int i = 0; i < Keys / 16 * Staged::blocks; ++i) {
+      const int d = i % Staged::blocks;
+      const int step = i / Staged::blocks;
+      const uint4 b = load_transposed_matrices(values + (d * Staged::keys + step * 16) * 32);
+#pragma unroll
+      for (int t = 0; t < tiles; ++t) {
+        const unsigned* own = weights[t].v + step * 4;
+        Format::mma(softmax_[t].results.v + d * 8, own, b.x, b.y);
+        Format::mma(softmax_[t].results.v + d * 8 + 4, own, b.z, b.w);
+        if (d == 0) Format::mma(softmax_[t].totals, own, ones, ones);
       }
     }
   }
@@ -261,10 +296,7 @@ POINTMILL_DEVICE void attend(const Launch& launch, const Batch& batch, const Buf
       asm volatile("cp.async.wait_group 0;" ::: "memory");
       __syncthreads();
       if (first + Staged::keys < patch.end) Staged::fetch(patch, x, first + Staged::keys, side ^ 1);
-#pragma unroll 1
-      for (int base = 0; base < Staged::keys && first + base < patch.end; base += step_keys) {
-        queries.step(side, base, first + base);
-      }
+      queries.take(side, first);
     }
     queries.store_results(buffers);
   });

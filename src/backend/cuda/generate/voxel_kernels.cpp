@@ -11,9 +11,6 @@
 namespace pointmill::cuda {
 namespace {
 
-// Of 16 exponentials. With so many on the FMA units, those and the special units are equally busy.
-constexpr int exponentials_by_series = 4;
-
 int side_of(const Program& program, ValueId value) {
   return program.row_sets[program[value].rows].voxel;
 }
@@ -81,13 +78,12 @@ Kernel attention_kernel(const Program& program, const Stage& stage, const Packin
   const std::string shape = fmt::format(
       "struct Shape {{\n{}"
       "  static constexpr int heads = {}, width = {}, patch = {}, reach = {};\n"
-      "  static constexpr int block_queries = {}, by_series = {};\n"
+      "  static constexpr int block_queries = {};\n"
       "  static constexpr bool stores_plain = {}, stores_packed = {};\n"
       "  static POINTMILL_DEVICE float scale() {{ return __uint_as_float({:#x}); }}\n}};\n\n",
       owner ? fmt::format("  using Format = {};\n", format_type(attention)) : "", attention.heads,
       width, attention.patch, attention.weights.empty() ? -1 : table_reach(attention),
-      block_queries, attention.weights.empty() ? exponentials_by_series : 0,
-      !packing.is_only_packed(value), !readers.empty(),
+      block_queries, !packing.is_only_packed(value), !readers.empty(),
       std::bit_cast<std::uint32_t>(attention.alpha * std::numbers::log2e_v<float>));
   const int blocks = width <= 16 && attention.weights.empty() ? 3 : 2;
   Kernel kernel{KernelKind::attention,

@@ -104,6 +104,12 @@ int block_columns(const Program& program, const Stage& stage) {
       !std::ranges::all_of(stage.steps, is_separable))
     return 0;
   // Narrower blocks fetch the same rows more often, so they pay only while blocks are scarce.
+  const auto is_shallow = [&](ValueId step) {
+    return program[step].kind != OpKind::linear ||
+           program[program[step].operands[0]].channels <= 256;
+  };
+  if (channels >= 1024 && channels % 256 == 0 && std::ranges::all_of(stage.steps, is_shallow))
+    return 256;
   return channels > 512 && channels % 128 == 0 ? 128 : 64;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <memory>
 
 #include "backend/cuda/runtime/driver.h"
@@ -18,7 +19,6 @@ struct Header {
 };
 
 constexpr auto headers = std::to_array<Header>({
-#include <map>
 #include "device_headers.inc"
 });
 
