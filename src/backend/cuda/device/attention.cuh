@@ -191,7 +191,7 @@ class Queries {
     Softmax<Shape> before[tiles];
 #pragma unroll
     for (int t = 0; t < tiles; ++t) before[t] = softmax_[t];
-#pragma unroll(Staged::blocks == 1 ? 4 : 1)
+#pragma unroll(Staged::blocks == 1 ? 2 : 1)
     for (int base = 0; base < Staged::keys; base += 32) {
       Scores<32> scores;
       score(scores, side, base);

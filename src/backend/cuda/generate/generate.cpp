@@ -12,6 +12,7 @@
 #include "base/fail.h"
 #include "program/analysis.h"
 #include "program/lower.h"
+#include "program/precision.h"
 
 namespace pointmill::cuda {
 namespace {
@@ -216,8 +217,12 @@ Generated generate(const Program& program, const Architecture& architecture) {
   StagedProgram& staged = generated.staged;
   pad_taps(staged.program);
   // Holding wider values fuses more, as long as they fit in the registers.
-  for (const int held :
-       find_cells(program) ? std::vector{held_on_voxels} : std::vector{256, 128, 64}) {
+  std::vector widths{256, 128, 64};
+  if (find_cells(program)) {
+    widths = {held_on_voxels};
+    if (main_precision(program, Precision::fp16) == Precision::fp32) widths.push_back(64);
+  }
+  for (const int held : widths) {
     staged.stages = cut_stages(staged.program, held);
     generated.kernels = write_kernels(staged, architecture, held);
     const bool fits = std::ranges::all_of(generated.kernels, [&](const Kernel& kernel) {
