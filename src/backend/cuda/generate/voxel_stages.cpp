@@ -114,10 +114,10 @@ int block_columns(const Program& program, const Stage& stage) {
 }
 
 int quad_columns(const Program& program, const Stage& stage) {
+  if (!program.is_voxels(stage.rows)) return 0;
   const int channels = program[stage.stores[0]].channels;
   constexpr int quads = warp_threads / 4;
-  if (!program.is_voxels(stage.rows) || channels % (quads * 32) != 0 || channels > quads * 64)
-    return 0;
+  if (channels % (quads * 32) != 0 || channels > quads * 64) return 0;
   const auto fits = [&](ValueId value) {
     const Operation& operation = program[value];
     const bool is_simple = !is_product(operation) && operation.kind != OpKind::select &&
