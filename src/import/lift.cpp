@@ -7,6 +7,7 @@
 #include "import/literal_counts.h"
 #include "import/movement.h"
 #include "import/scope.h"
+#include "onnx/types.h"
 #include "program/rewrite.h"
 
 namespace pointmill::lifting {
@@ -201,6 +202,11 @@ std::vector<std::int64_t> written_sizes(const onnx::Model& model) {
 Program lift(const onnx::Model& model, std::vector<std::string>& notes, Layout* layout) {
   if (model.opset < oldest_opset) {
     fail("it uses opset {}; export it with opset {} or later", model.opset, oldest_opset);
+  }
+  // A later one may have given an operator an attribute that would be passed over.
+  if (model.opset > onnx::latest_opset) {
+    fail("it uses opset {}; export it with opset {} or earlier, or update pointmill", model.opset,
+         onnx::latest_opset);
   }
   Search search(model);
   if (std::optional<Lifts> found = search.run(any_number_of_points)) {

@@ -170,3 +170,13 @@ def test_folding_of_weights(tmp_path: Path) -> None:
         return g.MatMul(last(g), weights)
 
     check(tmp_path, network, "batch", "points")
+
+
+@pytest.mark.parametrize("narrow", [TensorProto.UINT8, TensorProto.INT8, TensorProto.INT16])
+def test_narrow_integers_wrap(tmp_path: Path, narrow: int) -> None:
+    def network(g: Graph) -> str:
+        whole = g.Cast(g.Mul(g.input("B", "N", 4), 2.0**16), to=TensorProto.INT32)
+        small = g.Cast(whole, to=narrow)
+        return g.Cast(g.Add(small, small), to=FLOAT)
+
+    check(tmp_path, network, "batch", "points")

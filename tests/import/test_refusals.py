@@ -223,3 +223,18 @@ def test_class_index_out_of_range_gives_nan(tmp_path: Path) -> None:
     result = np.load(tmp_path / "out.npy")
     assert np.isfinite(result[0]).all()
     assert np.isnan(result[1]).all()
+
+
+def test_unknown_opset(tmp_path: Path) -> None:
+    model = build(last, 1, 24, 18)[1]
+    model.opset_import[0].version = 1000
+    assert "or earlier" in run(tmp_path, model, {"x": np.ones((24, 4))}, [24]).stderr
+
+
+@pytest.mark.parametrize("window", ["left_window_size", "right_window_size"])
+def test_sliding_attention(tmp_path: Path, window: str) -> None:
+    def network(g: Graph) -> str:
+        keys = g.weights(1, 6, 8)
+        return g.Attention(last(g), keys, keys, q_num_heads=1, kv_num_heads=1, **{window: 2})
+
+    assert ORDER in refusal(tmp_path, network, 1, 24, opset=25)

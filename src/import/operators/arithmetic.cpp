@@ -9,13 +9,20 @@ namespace {
 
 Lifted equal(const Lifted& x, const Lifted& y) { return binary(Binary::equal, x, y); }
 
+/// Integers lose their high bits. Those of 32 bits or more are exact here only far below that.
+Lifted wrapped(const Lifted& x, onnx::DataType type) {
+  if (is_floating(type) || type == onnx::DataType::boolean || size_in_bits(type) > 16) return x;
+  const double count = std::ldexp(1.0, size_in_bits(type));
+  return x - unary(Unary::floor, x / count + (is_signed_integer(type) ? 0.5 : 0)) * count;
+}
+
 template <Binary Function>
 Lifted fold(const Site& site) {
   Lifted result = site[0];
   for (std::size_t input = 1; input < site.inputs.size(); ++input) {
     result = binary(Function, result, site[input]);
   }
-  return result;
+  return wrapped(result, site.result_type());
 }
 
 template <Binary Function>
@@ -27,7 +34,7 @@ Lifted scale_operator(const Site& site) {
   // A sum over a count is a mean, and the mean of no points is 0.
   const bool is_mean = (x.tally == Tally::sum && site.value(1).sources) ||
                        (y.tally == Tally::sum && site.value(0).sources);
-  return is_mean ? zero_if_empty(result) : result;
+  return is_mean ? zero_if_empty(result) : wrapped(result, site.result_type());
 }
 
 Lifted power(const Site& site) {
@@ -51,7 +58,7 @@ Lifted cast(const Site& site) {
   }
   if (to == from || is_floating(to) || from == onnx::DataType::boolean) return site[0];
   if (to == onnx::DataType::boolean) return 1 - binary(Binary::equal, site[0], 0);
-  return is_floating(from) ? truncate(site[0]) : site[0];
+  return is_floating(from) ? truncate(site[0]) : wrapped(site[0], to);
 }
 
 Lifted is_infinite(const Site& site) {

@@ -95,6 +95,9 @@ Lifted attention(const Site& site) {
       fail("masks and caches are not supported; export it with opset 22 or lower");
   }
   if (node.integer("is_causal", 0) != 0) fail("it is causal, so it depends on point order");
+  if (node.integer("left_window_size", -1) >= 0 || node.integer("right_window_size", -1) >= 0) {
+    fail("it has a sliding window, so it depends on point order");
+  }
   if (node.real("softcap", 0) != 0) fail("softcap is not supported");
   const auto by_heads = [&](std::size_t input, std::string_view attribute) {
     Lifted x = site[input];
