@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "scan/blocks.h"
 
 namespace pointmill {
 namespace {
@@ -30,6 +31,31 @@ void turn(PointTable& table, const Names& names, Axis up, double scale) {
     table.fields[place] = factor == 1 ? source : scaled_field("", source, factor, 0);
     table.fields[place].name = stored[place].name;
   }
+}
+
+/// LAS's word for a deleted point. Without an x, it is passed over like any that is not finite.
+void leave_out_withheld(PointTable& table) {
+  const Field* flag = table.las ? table.find("withheld") : nullptr;
+  if (flag == nullptr) return;
+  std::int64_t count = 0;
+  std::vector<char> flags(block_points);
+  for (std::int64_t first = 0; first < table.size; first += block_points, table.release()) {
+    const std::int64_t rows = std::min<std::int64_t>(block_points, table.size - first);
+    flag->copy(first, rows, flags.data());
+    count += std::count(flags.begin(), flags.begin() + rows, 1);
+  }
+  if (count == 0) return;
+  table.notes.push_back(fmt::format("{} of its points are withheld, and get no prediction", count));
+  Field& x = table.fields[table.find("x") - table.fields.data()];
+  const auto derive = [stored = x, withheld = *flag](Points points, char* numbers) {
+    std::vector<double> values(points.size());
+    std::vector<char> own(points.size());
+    stored.gather(points, values.data());
+    withheld.copy(points, own.data());
+    for (std::size_t at = 0; at < own.size(); ++at) values[at] = own[at] != 0 ? NAN : values[at];
+    std::memcpy(numbers, values.data(), values.size() * sizeof(double));
+  };
+  x = {.name = x.name, .type = Scalar::float64, .derive = derive};
 }
 
 void fill_field(PointTable& table, const std::string& name, double value) {
@@ -70,6 +96,7 @@ double unit_of(const PointTable& table, const RecipeData& recipe, const FrameOpt
 PointTable in_frame(const PointTable& table, const RecipeData& recipe,
                     const FrameOptions& options) {
   PointTable view = table;
+  leave_out_withheld(view);
   for (const auto& [name, value] : options.fill) {
     if (!std::isfinite(value)) fail("the field '{}' cannot be filled with {}", name, value);
     if (const std::string word = lower_case(name); word == "colour" || word == "color") {

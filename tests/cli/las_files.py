@@ -14,7 +14,11 @@ VERSIONS = ["1.1", "1.1", "1.2", "1.2", "1.3", "1.3"] + ["1.4"] * 5
 
 
 def random_las(
-    point_format: int, *extra: laspy.ExtraBytesParams, count: int = COUNT, version: str = ""
+    point_format: int,
+    *extra: laspy.ExtraBytesParams,
+    count: int = COUNT,
+    version: str = "",
+    withheld: bool = True,
 ) -> laspy.LasData:
     """A room in which every other bit is random."""
     header = laspy.LasHeader(version=version or VERSIONS[point_format], point_format=point_format)
@@ -29,6 +33,8 @@ def random_las(
         # With several scanner channels, LASzip and lazrs compress wave packets differently.
         records["classification_flags"] &= 0xCF
     las = laspy.LasData(header, laspy.PackedPointRecord(records, header.point_format))
+    if not withheld:
+        las.withheld = np.zeros(count, bool)
     if header.version.minor == 4:
         las.evlrs = VLRList([laspy.VLR("someone", 8, "after the points", b"\3" * 70000)])
     return las

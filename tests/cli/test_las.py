@@ -101,7 +101,7 @@ def test_waveforms_are_kept(model: Path, tmp_path: Path, point_format: int, suff
 def test_classes_and_colours_set_the_standard_fields(
     model: Path, tmp_path: Path, before: int, after: int
 ) -> None:
-    old = random_las(before, ExtraBytesParams("own", "u4"))
+    old = random_las(before, ExtraBytesParams("own", "u4", withheld=False))
     flags = ["--class-colours", "--class-map", "table=31,floor=2", "--json"]
     words = [model, save(old, tmp_path / "in.las"), "-o", tmp_path / "out.las", *flags]
     classes = json.loads(call("label", *words, "--fill", "colour=128").stdout)["classes"]
@@ -118,7 +118,7 @@ def test_classes_and_colours_set_the_standard_fields(
 
 
 def test_a_class_past_five_bits_is_an_error(model: Path, tmp_path: Path) -> None:
-    scan = save(random_las(3), tmp_path / "in.las")
+    scan = save(random_las(3, withheld=False), tmp_path / "in.las")
     commonest = np.bincount(predict(model, scan)).argmax()
     name = report("label", model, scan, "-o", tmp_path / "a.npy")["classes"][commonest]["name"]
     error = failure("label", model, scan, "-o", tmp_path / "out.las", "--class-map", f"{name}=32")
@@ -270,6 +270,33 @@ def test_the_reference_system_gives_the_units(
     struct.pack_into("<3d", data, 131, *(las.header.scales / 0.3048))
     (tmp_path / "feet.las").write_bytes(data)
     assert np.mean(predict(model, tmp_path / "feet.las") == in_metres) >= 0.995
+
+
+def test_the_header_chooses_between_two_reference_systems(model: Path, tmp_path: Path) -> None:
+    las = random_las(2, version="1.4")
+    las.vlrs += [wkt(DEGREES), geo_keys((1024, 1), (3076, 9001))]
+    las.header.global_encoding.wkt = False
+    assert "metres, as the file says" in label(
+        model, save(las, tmp_path / "keys.las"), tmp_path / "out.las"
+    )
+    las.header.global_encoding.wkt = True
+    assert "longitude" in failure(
+        "label", model, save(las, tmp_path / "wkt.las"), "-o", tmp_path / "out.las"
+    )
+
+
+@pytest.mark.parametrize("point_format", [2, 7])
+def test_withheld_points_change_no_other(model: Path, tmp_path: Path, point_format: int) -> None:
+    las = random_las(point_format)
+    withheld = np.arange(len(las.points)) % 7 == 0
+    las.withheld = withheld
+    las.Z = np.where(withheld, -200_000, las.Z)
+    found = predict(model, save(las, tmp_path / "all.las"))
+    las.points = las.points[~withheld]
+    assert np.all(found[withheld] == -1)
+    np.testing.assert_array_equal(
+        found[~withheld], predict(model, save(las, tmp_path / "rest.las"))
+    )
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,6 @@ class Conversion {
  private:
   /// The date stays 0, so that bytes repeat.
   void start_header() {
-    constexpr std::uint16_t wkt_bit = 16;  // Formats 6 to 10 must set it.
     std::string& header = plan_.header;
     header.resize(header_sizes[4]);
     magic.copy(header.data(), magic.size());

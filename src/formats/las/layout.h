@@ -49,6 +49,8 @@ constexpr Slot<std::uint64_t> counts{247};  ///< All points, then those of 15 re
 constexpr std::string_view magic = "LASF";
 constexpr std::array<std::size_t, 5> header_sizes{227, 227, 227, 235, 375};  ///< By minor version.
 constexpr std::uint8_t compressed_bit = 128;                                 ///< Of the format.
+/// Of the global encoding. Formats 6 to 10 must set it.
+constexpr std::uint16_t wkt_bit = 16;
 
 /// A variable length record, plain or extended.
 struct Vlr {

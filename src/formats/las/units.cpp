@@ -86,6 +86,10 @@ Units wkt_units(std::string_view text) {
 Units units_of(const Layout& layout) {
   const Vlr* wkt = layout.find("LASF_Projection", 2112);
   const Vlr* keys = layout.find("LASF_Projection", 34735);
+  // Where there are both, the header says which counts.
+  if (keys != nullptr && layout.minor_version >= 4 &&
+      (slot::global_encoding.get(layout.header) & wkt_bit) == 0)
+    wkt = nullptr;
   Units units = wkt != nullptr ? wkt_units(padded_text(wkt->data)) : Units{};
   if (keys != nullptr && units.horizontal == 0 && !units.degrees) units = geotiff_units(keys->data);
   if (units.degrees) units.horizontal = 0;
