@@ -5,14 +5,19 @@
 
 #include "backend/cuda/executable.h"
 #include "backend/cuda/runtime/compiler.h"
+#include "base/fail.h"
 #include "base/thread_pool.h"
-#include "pointmill/error.h"
 
 namespace pointmill::cuda {
 
 void require_usable(int device) {
-  open_gpu(device);
-  compiler_version();
+  require_compiler_for(open_gpu(device).architecture);
+  if (const int compiler = compiler_version() / 1000; compiler > driver_version() / 1000) {
+    fail(
+        "NVRTC {} is newer than the NVIDIA driver; update that, or name an older NVRTC in "
+        "POINTMILL_NVRTC",
+        compiler);
+  }
 }
 
 std::vector<Precision> precisions(int device) { return precisions(open_gpu(device).architecture); }
@@ -41,6 +46,8 @@ void precompile(std::span<const Program> programs, int device) {
 
 std::unique_ptr<Executable> compile(const Program& program, int device, const CacheEntries& carried,
                                     bool tuned) {
+  // An engine file may do without a compiler.
+  if (carried.empty()) require_usable(device);
   const Gpu& gpu = open_gpu(device);
   return std::make_unique<GpuExecutable>(gpu, generate(program, gpu.architecture), carried, tuned);
 }

@@ -29,6 +29,8 @@ struct Nvrtc {
                   "POINTMILL_NVRTC"};
 
   int (*version)(int*, int*) = library["nvrtcVersion"];
+  int (*count_architectures)(int*) = library["nvrtcGetNumSupportedArchs"];
+  int (*architectures)(int*) = library["nvrtcGetSupportedArchs"];
   int (*create)(Handle*, const char*, const char*, int, const char* const*,
                 const char* const*) = library["nvrtcCreateProgram"];
   int (*destroy)(Handle*) = library["nvrtcDestroyProgram"];
@@ -78,6 +80,17 @@ int compiler_version() {
   int minor = 0;
   nvrtc().version(&major, &minor);
   return major * 1000 + minor * 10;
+}
+
+void require_compiler_for(const Architecture& architecture) {
+  int count = 0;
+  nvrtc().count_architectures(&count);
+  std::vector<int> known(count);
+  nvrtc().architectures(known.data());
+  if (std::ranges::count(known, architecture.capability) == 0) {
+    fail("NVRTC {}.{} does not know sm_{}; install a newer one, or use the CPU",
+         compiler_version() / 1000, compiler_version() % 1000 / 10, architecture.capability);
+  }
 }
 
 Compiled compile_source(const std::string& source, const Architecture& architecture) {

@@ -11,6 +11,8 @@ namespace pointmill::cuda {
 
 /// 13000 for 13.0, as the driver counts. Throws if the machine has no NVRTC.
 int compiler_version();
+/// Throws unless there is an NVRTC that knows such a card.
+void require_compiler_for(const Architecture& architecture);
 
 struct Compiled {
   std::string cubin;

@@ -90,6 +90,8 @@ struct Driver {
 
 /// Throws if the machine has no driver.
 const Driver& driver();
+/// The newest CUDA that it runs: 12040 for 12.4.
+int driver_version();
 
 class OutOfMemory : public Error {
  public:

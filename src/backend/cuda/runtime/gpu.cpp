@@ -27,6 +27,10 @@ bool portable_path_forced() {
 }
 
 Gpu describe(int index) {
+  if (const int version = driver_version(); version < 12000) {
+    fail("the NVIDIA driver is for CUDA {}.{}; update it to release 525 or later, or use the CPU",
+         version / 1000, version % 1000 / 10);
+  }
   check(driver().initialize(0), "start the NVIDIA driver");
   int count = 0;
   check(driver().device_count(&count), "count the GPUs");
@@ -41,7 +45,9 @@ Gpu describe(int index) {
   std::array<char, 256> name{};
   check(driver().device_name(name.data(), name.size() - 1, device), "query the GPU");
   const int capability = attribute(capability_major) * 10 + attribute(capability_minor);
-  if (capability < 80) fail("the {} is sm_{}; sm_80 or later is needed", name.data(), capability);
+  if (capability < 80) {
+    fail("the {} is sm_{}; use a GPU of sm_80 or later, or the CPU", name.data(), capability);
+  }
   Gpu gpu{name.data(),
           {capability, attribute(shared_bytes_for_a_block),
            !portable_path_forced() && capability == 90},

@@ -13,7 +13,7 @@ std::vector<std::string> toolkit_files(const char* stem, const char* variable) {
   if (const char* chosen = std::getenv(variable)) return {chosen};
   int version = 13000;
   try {
-    driver().version(&version);
+    version = driver_version();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // Compiling needs no driver.
   }
