@@ -10,6 +10,7 @@
 #include "support/files.h"
 #include "support/networks.h"
 #include "support/targets.h"
+#include "support/voxel_networks.h"
 
 namespace pointmill::test {
 namespace {
@@ -115,24 +116,67 @@ TEST_P(Batches, BytesRepeatAtAnyThreadCountAndAfterOtherBatches) {
   }
 }
 
-TEST_P(Batches, ThreadsShareAnEngine) {
-  const Program program = network("small");
-  const Engine engine = build_engine(program, options());
-  const OwnedBatch batch = random_batch(program, {500, 77});
-  const Result expected = Context(engine).run(batch.view());
-  std::vector<Result> results(4);
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(results.size());
-    for (Result& result : results) {
-      threads.emplace_back([&] {
-        Context context(engine);
-        for (int i = 0; i < 5; ++i) result = context.run(batch.view());
-      });
-    }
+TEST_P(Batches, ShufflingACloudShufflesItsRowsAndKeepsItsOwn) {
+  for (const char* name : {"small", "segmenter"}) {
+    const Program program = network(name);
+    const Engine engine = build_engine(program, options());
+    OwnedBatch batch = random_batch(program, {9, 150, 4});
+    Result expected = Context(engine).run(batch.view());
+    const auto shuffle = [&](std::vector<float>& values, const Port& port) {
+      const std::span rows = rows_of_cloud(values, port, batch, 1);
+      std::minstd_rand random;
+      for (std::size_t end = rows.size(); port.per_point && end > 0; end -= port.channels) {
+        const std::size_t other = random() % (end / port.channels) * port.channels;
+        for (int i = 0; i < port.channels; ++i)
+          std::swap(rows[end - port.channels + i], rows[other + i]);
+      }
+    };
+    shuffle(batch.inputs[0], engine.inputs()[0]);
+    for (std::size_t i = 0; i < expected.outputs.size(); ++i)
+      shuffle(expected.outputs[i], engine.outputs()[i]);
+    EXPECT_LE(relative_error(Context(engine).run(batch.view()), expected), 1e-6) << name;
   }
-  for (const Result& result : results) {
-    EXPECT_TRUE(same_bytes(result.outputs[0], expected.outputs[0]));
+}
+
+TEST_P(Batches, RandomNetworksGiveEachCloudWhatItGetsAlone) {
+  for (unsigned seed = 0; seed < 6; ++seed) {
+    const Program program = random_network(seed);
+    const Engine engine = build_engine(program, options());
+    Context context(engine);
+    const OwnedBatch batch = random_batch(program, {70, 1, 0, 97});
+    const Result together = context.run(batch.view());
+    Result joined{std::vector<std::vector<float>>(together.outputs.size())};
+    for (int cloud = 0; cloud < 4; ++cloud) {
+      const std::span points = rows_of_cloud(batch.inputs[0], engine.inputs()[0], batch, cloud);
+      const std::int64_t end = std::ssize(points) / engine.inputs()[0].channels;
+      const Result alone = context.run({points, {&end, 1}});
+      for (std::size_t i = 0; i < alone.outputs.size(); ++i)
+        std::ranges::copy(alone.outputs[i], std::back_inserter(joined.outputs[i]));
+    }
+    EXPECT_LE(relative_error(joined, together), tolerance()) << seed;
+  }
+}
+
+TEST_P(Batches, SixteenThreadsShareAnEngine) {
+  for (const Program& program : {network("small"), voxel_network("odd_unet")}) {
+    const Engine engine = build_engine(program, options());
+    std::vector<OwnedBatch> batches;
+    std::vector<Result> results(16);
+    batches.reserve(results.size());
+    for (int i = 0; i < std::ssize(results); ++i)
+      batches.push_back(random_batch(program, {20 + 3 * i, 7}, i));
+    {
+      std::vector<std::jthread> threads;
+      threads.reserve(results.size());
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        threads.emplace_back([&, i] {
+          Context context(engine);
+          for (int call = 0; call < 3; ++call) results[i] = context.run(batches[i].view());
+        });
+      }
+    }
+    for (std::size_t i = 0; i < results.size(); ++i)
+      EXPECT_EQ(results[i].outputs, Context(engine).run(batches[i].view()).outputs);
   }
 }
 

@@ -66,6 +66,16 @@ TEST_P(OnGpu, AutomaticPrecisionRunsTheCloudsThatOverflowInFp32) {
   }
 }
 
+TEST_P(OnGpu, OutOfMemoryNamesTheRemedyAndLeavesTheContextUsable) {
+  RandomBuilder b;
+  const Program program = b.finish_with({b.dense(b.mlp(b.points(3), {512, 512, 512}), 8)});
+  Context context(build_engine(program, options()));
+  const OwnedBatch batch = random_batch(program, {50, 9});
+  const Result before = context.run(batch.view());
+  EXPECT_THAT([&] { context.reserve(1'000'000'000, 1); }, fails_with("use a smaller batch"));
+  EXPECT_EQ(context.run(batch.view()).outputs, before.outputs);
+}
+
 TEST_P(OnGpu, WeightsOutsideTheRangeOfFp16KeepTheirPrecision) {
   for (const float scale : {1e-8F, 1e7F}) {
     RandomBuilder b;

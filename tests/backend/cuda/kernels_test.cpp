@@ -1,5 +1,8 @@
 // What can be known about the GPU kernels without a GPU.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <cmath>
 #include <cstdlib>
 #include <fstream>
@@ -251,6 +254,40 @@ TEST_F(Kernels, DamagedCacheEntryIsCompiledAgain) {
   EXPECT_EQ(read_cache(entry.filename()), std::nullopt);
   EXPECT_EQ(cubins_for(sources, hopper), first);
   EXPECT_EQ(read_cache(entry.filename()), first[0]);
+}
+
+TEST_F(Kernels, EightProcessesFillOneCache) {
+  const ScratchFolder folder;
+  const ScopedVariable cache("POINTMILL_CACHE", folder / "new");
+  std::vector<std::string> sources;
+  std::vector<std::string> expected;
+  for (const char* value : {"1", "2", "3"}) {
+    sources.push_back(std::string("extern \"C\" __global__ void kernel(int* x) { *x = ") + value +
+                      "; }");
+    expected.push_back(compile_source(sources.back(), hopper).cubin);
+  }
+  std::vector<pid_t> children(8);
+  for (pid_t& child : children) {
+    child = fork();
+    if (child == 0) _exit(cubins_for(sources, hopper) == expected ? 0 : 1);
+  }
+  for (const pid_t child : children) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(status, 0);
+  }
+  std::vector<std::string> kept;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "new"))
+    kept.push_back(read_cache(entry.path().filename()).value_or("damaged"));
+  EXPECT_THAT(kept, testing::UnorderedElementsAreArray(expected));
+}
+
+TEST(KernelCache, EntryThatCannotBeReplacedIsNoError) {
+  const ScratchFolder folder;
+  std::filesystem::create_directory(folder / "entry");
+  const ScopedVariable cache("POINTMILL_CACHE", folder.path());
+  write_cache("entry", "contents");
+  EXPECT_EQ(read_cache("entry"), std::nullopt);
 }
 
 TEST(KernelCache, FolderThatCannotBeMadeIsNoError) {
