@@ -9,6 +9,13 @@
 
 #include "base/arithmetic.h"
 
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(...)
+#define ASAN_UNPOISON_MEMORY_REGION(...)
+#endif
+
 namespace pointmill {
 namespace {
 
@@ -23,10 +30,16 @@ Register& all() {
   return *list;
 }
 
+/// It can be read, so the address sanitizer must be told that this is a fault.
+[[maybe_unused]] std::size_t rest_of_page(std::size_t size) {
+  return -size % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+}
+
 }  // namespace
 
 Mapping::Mapping(void* data, std::size_t size, Kind kind)
     : data_(static_cast<char*>(data)), size_(size), kind_(kind) {
+  ASAN_POISON_MEMORY_REGION(data_ + size_, rest_of_page(size_));
   const std::lock_guard lock(all().mutex);
   all().mappings.push_back(this);
 }
@@ -36,6 +49,7 @@ Mapping::~Mapping() {
     const std::lock_guard lock(all().mutex);
     std::erase(all().mappings, this);
   }
+  ASAN_UNPOISON_MEMORY_REGION(data_ + size_, rest_of_page(size_));
   munmap(data_, size_);
 }
 
