@@ -101,7 +101,7 @@ def test_waveforms_are_kept(model: Path, tmp_path: Path, point_format: int, suff
 def test_classes_and_colours_set_the_standard_fields(
     model: Path, tmp_path: Path, before: int, after: int
 ) -> None:
-    old = random_las(before, ExtraBytesParams("own", "u4", withheld=False))
+    old = random_las(before, ExtraBytesParams("own", "u4"), withheld=False)
     flags = ["--class-colours", "--class-map", "table=31,floor=2", "--json"]
     words = [model, save(old, tmp_path / "in.las"), "-o", tmp_path / "out.las", *flags]
     classes = json.loads(call("label", *words, "--fill", "colour=128").stdout)["classes"]
