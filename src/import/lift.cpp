@@ -7,6 +7,7 @@
 #include "import/literal_counts.h"
 #include "import/movement.h"
 #include "import/scope.h"
+#include "interpreter/allowance.h"
 #include "onnx/types.h"
 #include "program/rewrite.h"
 
@@ -36,6 +37,7 @@ Lifted whole_output(const Value& value, Lifting& lifting) {
 
 /// Sets the layout's outputs. Throws a Refusal if the model does not lift with it.
 Program lift_with(const onnx::Model& model, Layout& layout) {
+  const interpreter::Allowance allowance;
   Lifting lifting{layout.clouds, layout.points};
   Walk walk{model, lifting};
   // The model outlives the scope, so this pointer owns nothing.

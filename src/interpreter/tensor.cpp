@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "base/fail.h"
+#include "interpreter/allowance.h"
 #include "interpreter/conversion.h"
 #include "onnx/tensor_values.h"
 
@@ -19,6 +20,16 @@ template <typename T>
 constexpr DataType own_type = std::is_same_v<T, float>    ? DataType::float32
                               : std::is_same_v<T, double> ? DataType::float64
                                                           : DataType::int64;
+
+std::int64_t bytes_within_limit(const Shape& shape, std::size_t element_bytes) {
+  const std::int64_t count = element_count(shape);
+  const std::int64_t most = max_tensor_bytes / static_cast<std::int64_t>(element_bytes);
+  if (count > most || std::ranges::any_of(shape, [&](auto size) { return size > most; })) {
+    throw Unsupported(fmt::format("a tensor of shape {} is too large; the limit is {} GiB",
+                                  to_string(shape), max_tensor_bytes >> 30));
+  }
+  return count * static_cast<std::int64_t>(element_bytes);
+}
 
 }  // namespace
 
@@ -122,19 +133,17 @@ Tensor Tensor::to(DataType other, Saturation saturation) const {
 }
 
 std::size_t allocatable_count(const Shape& shape, std::size_t element_bytes) {
-  const std::int64_t count = element_count(shape);
-  const std::int64_t most = max_tensor_bytes / static_cast<std::int64_t>(element_bytes);
-  if (count > most || std::ranges::any_of(shape, [&](auto size) { return size > most; })) {
-    throw Unsupported(fmt::format("a tensor of shape {} is too large; the limit is {} GiB",
-                                  to_string(shape), max_tensor_bytes >> 30));
-  }
-  return count;
+  const std::int64_t bytes = bytes_within_limit(shape, element_bytes);
+  Allowance::spend(bytes);
+  return bytes / element_bytes;
 }
 
 Tensor load(const onnx::StoredTensor& stored, const std::filesystem::path& folder) {
   const auto read = [&]<typename T>(T) {
-    allocatable_count(stored.shape, sizeof(T));
-    return Tensor::exact(stored.type, stored.shape, onnx::read_values<T>(stored, folder));
+    const std::int64_t bytes = bytes_within_limit(stored.shape, sizeof(T));
+    std::vector<T> values = onnx::read_values<T>(stored, folder);
+    Allowance::earn(bytes);
+    return Tensor::exact(stored.type, stored.shape, std::move(values));
   };
   switch (held(stored.type)) {
     case Held::as_float: return read(float{});

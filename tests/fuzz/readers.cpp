@@ -16,6 +16,7 @@
 #include "formats/named_arrays.h"
 #include "formats/scan_file.h"
 #include "formats/zip_writer.h"
+#include "interpreter/allowance.h"
 #include "pointmill/array.h"
 #include "pointmill/cast.h"
 #include "pointmill/objects.h"
@@ -57,6 +58,8 @@ void run_small_batch(const Engine& engine) {
 void feed_model(const fs::path& file) { run_small_batch(Engine::load(file, one_thread)); }
 
 void feed_cast(const fs::path& file) {
+  // It runs the model, which may rightly take any time.
+  const interpreter::Allowance allowance;
   cast(file, file.parent_path() / "typed.onnx", {.rules = CastRules(), .threads = 1});
 }
 
