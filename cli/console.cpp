@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <utility>
 
@@ -12,17 +13,27 @@ namespace {
 
 constexpr const char* clear_line = "\r\033[K";
 
+// A name from a file must not command the terminal.
+bool is_control(unsigned char byte) { return byte < ' ' || byte == 127; }
+
 }  // namespace
 
 std::string printable(std::string name) {
-  std::ranges::replace_if(
-      name, [](unsigned char byte) { return byte < ' ' || byte == 127; }, '?');
+  std::ranges::replace_if(name, is_control, '?');
   return name;
 }
 
 void tell(std::string_view kind, std::string_view text) noexcept {
-  std::fprintf(stderr, "%.*s: %.*s\n", static_cast<int>(kind.size()), kind.data(),
-               static_cast<int>(text.size()), text.data());
+  // It allocates nothing, since it also tells of a lack of memory.
+  std::array<char, 4096> line{};
+  std::size_t used = 0;
+  for (const std::string_view part : {kind, {": "}, text, {"\n"}}) {
+    for (const char byte : part) {
+      if (used == line.size()) std::fwrite(line.data(), 1, std::exchange(used, 0), stderr);
+      line[used++] = byte != '\n' && is_control(byte) ? '?' : byte;
+    }
+  }
+  std::fwrite(line.data(), 1, used, stderr);
 }
 
 void tell_each(std::string_view kind, const std::vector<std::string>& texts) {

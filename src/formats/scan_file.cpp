@@ -144,6 +144,10 @@ PointTable make_scan(const std::string& name, const ReadOptions& options,
   if (constexpr auto most = std::numeric_limits<std::int32_t>::max(); table.size > most) {
     fail("'{}' has {} points, and the limit is {}; split it", table.name, table.size, most);
   }
+  if (constexpr std::size_t most = 4096; table.fields.size() > most) {
+    fail("'{}' has {} fields, and the limit is {}; leave some out", table.name, table.fields.size(),
+         most);
+  }
   return table;
 }
 

@@ -107,7 +107,13 @@ std::vector<std::string> write_text_scan(const ScanOutput& output) {
     add_text_columns(output.table, separator, fields, writers);
   }
   std::vector<std::string> warnings;
-  if (separator == ' ') warnings = rename_fields(fields, ",;\"#");
+  const auto looks_binary = [](const Field& field) {
+    return std::ranges::any_of(field.name, [](unsigned char letter) {
+      return letter < ' ' && letter != '\t' && letter != '\r' && letter != '\n';
+    });
+  };
+  if (separator == ' ' || std::ranges::any_of(fields, looks_binary))
+    warnings = rename_fields(fields, ",;\"#");
 
   std::vector<std::string> names;
   names.reserve(fields.size());

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <cstring>
 #include <unordered_map>
-
 #include <utility>
+
 #include "base/fail.h"
 
 namespace pointmill::pickle {

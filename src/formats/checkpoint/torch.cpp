@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <set>
 
-#include <bit>
 #include "base/fail.h"
 #include "formats/checkpoint/torch_storages.h"
 
