@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-#include <random>
-
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
+#include <random>
+
 #include "batch_files.h"
 #include "commands.h"
 #include "console.h"

@@ -1,6 +1,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+
 #include "arrays.h"
 #include "keywords.h"
 #include "parts.h"

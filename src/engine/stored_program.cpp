@@ -58,7 +58,7 @@ std::string stored_name(auto function) { return std::string(name_of(function)); 
 constexpr std::pair<OpKind, OpKind> known(OpKind) {
   return {OpKind::input, kind_names.back().first};
 }
-constexpr std::pair<Unary, Unary> known(Unary) { return {Unary::identity, Unary::cos}; }
+constexpr std::pair<Unary, Unary> known(Unary) { return {Unary::identity, last_unary}; }
 constexpr std::pair<Binary, Binary> known(Binary) { return {Binary::add, Binary::keep}; }
 constexpr std::pair<Reduction, Reduction> known(Reduction) {
   return {Reduction::max, Reduction::mean};

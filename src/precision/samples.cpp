@@ -1,10 +1,10 @@
 #include "precision/samples.h"
 
 #include <algorithm>
-#include <numeric>
-
 #include <cmath>
 #include <cstdlib>
+#include <numeric>
+
 #include "base/arithmetic.h"
 #include "program/analysis.h"
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
-#include <span>
 #include "backend/backend.h"
 #include "program/program.h"
 

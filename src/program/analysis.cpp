@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+
 #include "base/arithmetic.h"
 
 namespace pointmill {

@@ -2,9 +2,9 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
-#include <optional>
 #include "pointmill/inspect.h"
 #include "program/program.h"
 

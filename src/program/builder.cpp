@@ -1,10 +1,10 @@
 #include "program/builder.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 #include <utility>
 
-#include <limits>
 #include "base/fail.h"
 #include "program/verify.h"
 

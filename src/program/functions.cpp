@@ -40,6 +40,7 @@ constexpr auto unary_table = std::to_array<UnaryEntry>({
     {"cos", false, POINTMILL_UNARY(std::cos(x))},
 });
 #undef POINTMILL_UNARY
+static_assert(unary_table.size() == static_cast<std::size_t>(last_unary) + 1);
 
 struct BinaryEntry {
   std::string_view name;

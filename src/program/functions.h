@@ -29,6 +29,7 @@ enum class Unary {
   sin,
   cos,
 };
+constexpr Unary last_unary = Unary::cos;
 
 /// Orders of voxels in space. A swapped one has x and y change places.
 enum class Curve { z, z_swapped, hilbert, hilbert_swapped };

@@ -1,9 +1,9 @@
 #include "program/lower.h"
 
 #include <limits>
+#include <map>
 #include <set>
 
-#include <map>
 #include "program/analysis.h"
 #include "program/rewrite.h"
 

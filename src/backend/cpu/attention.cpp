@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <vector>
-
 #include <limits>
 #include <numbers>
+#include <vector>
+
 #include "backend/cpu/products.h"
 #include "program/analysis.h"
 

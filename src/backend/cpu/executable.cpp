@@ -1,8 +1,8 @@
 #include "backend/cpu/executable.h"
 
+#include <array>
 #include <utility>
 
-#include <array>
 #include "backend/cpu/attention.h"
 #include "backend/cpu/memory_layout.h"
 #include "backend/cpu/search.h"

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <cstdint>
-
 #include <array>
 #include <bit>
+#include <cstdint>
+
 #include "backend/backend.h"
 #include "base/arithmetic.h"
 #include "batch/voxel_keys.h"

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <ranges>
 
-#include <bit>
 #include "backend/cell_faults.h"
 #include "backend/cuda/launch_shape.h"
 #include "base/arithmetic.h"

@@ -1,10 +1,10 @@
 #include "cast/export/translate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <set>
 
-#include <cmath>
 #include "base/fail.h"
 #include "cast/export/ports.h"
 #include "cast/export/prepare.h"

@@ -1,8 +1,8 @@
 // Multiplies out two linears with nothing between them, where one is cheaper than both.
 
 #include <algorithm>
-
 #include <array>
+
 #include "base/arithmetic.h"
 #include "base/thread_pool.h"
 #include "program/passes/passes.h"

@@ -1,10 +1,10 @@
 // Splits a linear over a concat into a sum of linears over its parts. The concat is then never
 // formed, and the part that is the same for a whole cloud becomes a bias computed once for it.
 
-#include <map>
-
 #include <algorithm>
+#include <map>
 #include <ranges>
+
 #include "program/passes/passes.h"
 
 namespace pointmill {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <bit>
-
 #include <cmath>
+
 #include "backend/cuda/device/arguments.h"
 #include "backend/cuda/generate/stage_kernels.h"
 

@@ -3,10 +3,10 @@
 // How stages on voxels pass values on, and how their wide ones are shared out.
 
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
-#include <optional>
 #include "program/stages.h"
 
 namespace pointmill::cuda {
