@@ -1,23 +1,27 @@
 # make        builds build/pointmill
 # make demo   labels an example room
 # make python builds the Python package in build/site
-# make test   runs the C++ and Python tests; PRESET=sanitize does so under sanitizers
+# make test   runs the C++ and Python tests; PRESET=sanitize or threads does so under sanitizers
+# make fuzz   fuzzes the readers, with Clang; FUZZ=ARGUMENTS go to tools/fuzz.py
 # make frameworks  installs PyTorch, JAX and Ray for those tests that skip without them
 # make gpu    runs the GPU tests, compute-sanitizer and a short benchmark, on a GPU host
 # make lint   checks format, includes and types, and runs clang-tidy; TIDY=PATHS narrows that
 PRESET ?= release
 JOBS ?= $(shell nproc)
 PYTHON ?= python3
+CLANG ?= clang++
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
-BUILD := $(if $(filter sanitize,$(PRESET)),build-sanitize,build)
+BUILD := $(if $(filter release ci,$(PRESET)),build,build-$(PRESET))
 VENV := .deps/venv
 # CMake writes this file last, and repeats the configuration itself when its inputs change.
 CONFIGURED := $(BUILD)/compile_commands.json
 WITH_PYTHON := $(BUILD)/python/cmake_install.cmake
 COMPILE := cmake --build $(BUILD) --parallel $(JOBS)
+PYTEST := POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest \
+  --numprocesses $(JOBS) --dist loadgroup
 
-.PHONY: all demo python frameworks test gpu lint clean
+.PHONY: all demo python frameworks test fuzz gpu lint clean
 .NOTPARALLEL:
 
 all: $(CONFIGURED)
@@ -39,7 +43,15 @@ frameworks: $(VENV)/ready
 test: python
 	$(COMPILE)
 	$(BUILD)/pointmill_tests --gtest_brief=1
-	POINTMILL=$(abspath $(BUILD)/pointmill) $(VENV)/bin/python -m pytest --numprocesses $(JOBS) --dist loadgroup
+	$(PYTEST)
+
+# The tests of the usual build write the seeds.
+fuzz: python
+	$(COMPILE)
+	test -d build/seeds || $(PYTEST) --basetemp build/seeds
+	CXX=$(CLANG) cmake --preset fuzz
+	cmake --build build-fuzz --parallel $(JOBS) --target pointmill_fuzz
+	$(VENV)/bin/python tools/fuzz.py --seeds build/seeds $(FUZZ)
 
 gpu: python
 	$(COMPILE)
@@ -49,7 +61,7 @@ lint: $(WITH_PYTHON)
 	tools/lint $(TIDY)
 
 clean:
-	rm -rf build build-sanitize
+	rm -rf build build-sanitize build-threads build-fuzz
 
 $(CONFIGURED):
 	cmake --preset $(PRESET)

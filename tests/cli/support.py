@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("POINTMILL", ROOT / "build/pointmill")).resolve()
 SHARED = Path(os.environ.get("POINTMILL_SHARED", ROOT.parent / "shared")).resolve()
-SANITIZED = PROGRAM.parent.name == "build-sanitize"
+SANITIZED = PROGRAM.parent.name in ("build-sanitize", "build-threads", "build-fuzz")
 needs_shared = pytest.mark.skipif(not SHARED.exists(), reason=f"needs {SHARED}")
 
 WEIGHTS = np.random.default_rng(0).normal(size=(9, 13)).astype(np.float32)
