@@ -124,7 +124,7 @@ Program showing_inputs(Program program) {
     if (std::ranges::count(program.outputs, input, &Output::value) > 0) continue;
     program.outputs.push_back({operation.name, input});
   }
-  return program.outputs.empty() ? program : keep_needed(program, {});
+  return program;
 }
 
 /// For each row set, the rows in the clouds before each one, and in all.
@@ -195,8 +195,10 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
                              const Progress& progress, Detail detail) {
   const std::vector<ValueId> products = products_of(program);
   Statistics statistics(products.size());
-  const Program shown = showing_inputs(program);
-  if (shown.outputs.empty()) return statistics;
+  const Program whole = showing_inputs(program);
+  if (whole.outputs.empty()) return statistics;
+  // It has the same outputs, but numbers its values anew.
+  const Program shown = keep_needed(whole, {});
   const RowCounts counts = count_all_rows(program, samples, threads);
   std::vector<Observer> observers;
   for (const Output& output : shown.outputs) {
@@ -222,7 +224,7 @@ Statistics gather_statistics(const Program& program, const Samples& samples, int
     const InputStatistics found = std::move(observers[i]).finish();
     for (std::size_t layer = 0; layer < products.size(); ++layer) {
       const Operation& product = program[products[layer]];
-      if (product.kind == OpKind::linear && input_of(program, product) == shown.outputs[i].value) {
+      if (product.kind == OpKind::linear && input_of(program, product) == whole.outputs[i].value) {
         statistics[layer] = found;
       }
     }

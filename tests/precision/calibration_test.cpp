@@ -131,6 +131,21 @@ TEST(Apply, FoldsScalesIntoWhatMakesAnInput) {
 }
 
 // With weights that are exact and an input that is not rounded, only a wrong fold could show.
+TEST(Statistics, OfEachLayerAreItsOwnAfterAnEarlierOutput) {
+  RandomBuilder b;
+  const ValueId x = b.points(3);
+  const ValueId first_head = b.dense(x, 2);
+  const ValueId tenfold = b.affine(x, 10, 0);
+  const ValueId hundredfold = b.affine(x, 100, 0);
+  const ValueId second_head = b.dense(tenfold, 2);
+  const Program program = b.finish_with({first_head, second_head, b.dense(hundredfold, 2)});
+  const Plan plan = calibrate(program, random_samples(program, {500}, 1));
+  for (const auto& [layer, range] : {std::pair(0, 1.0F), {1, 10.0F}, {2, 100.0F}}) {
+    const auto near = testing::FloatNear(range, range / 10);
+    EXPECT_THAT(plan[layer].calibration.range, testing::ElementsAre(near, near, near));
+  }
+}
+
 TEST(Apply, KeepsTheMeaningOfAnyGraph) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     const Program written = random_network(seed);
