@@ -2,6 +2,7 @@
 #include "backend/cpu/targets.h"
 
 #include <array>
+#include <bit>
 #include <limits>
 
 #include "backend/cpu/kernels.h"
@@ -72,6 +73,26 @@ HWY_INLINE Vector error_function(Vector x) {
   return hn::CopySign(hn::IfThenElse(hn::Lt(size, all(1)), near, far), x);
 }
 
+constexpr float gelu_limit = 12;
+
+/// The normal distribution's tail is exp(-x² / 2) times a smooth rest, which `rest` fits. 1 + erf
+/// would lose all digits of a small result.
+HWY_INLINE Vector gelu(Vector x) {
+  constexpr float rest[] = {-0.020464465F,  0.00102979573F, 0.0441506952F, -0.00754383532F,
+                            -0.0910413712F, -0.0138206575F, 0.225355729F,  0.413744867F,
+                            0.405136734F,   0.258572668F};
+  constexpr float exponential[] = {1.F / 24, 1.F / 6, 0.5F, 1, 1};
+  const Vector size = hn::Min(hn::Abs(x), all(gelu_limit));
+  // It has 12 bits, so that its square is exact.
+  const Vector high = hn::And(size, all(std::bit_cast<float>(0xfffff000U)));
+  const Vector lost = hn::Mul(hn::Mul(hn::Sub(high, size), hn::Add(high, size)), all(0.5F));
+  const Vector bell = hn::Mul(hn::Exp(floats, hn::Mul(hn::Mul(high, high), all(-0.5F))),
+                              polynomial(lost, exponential));
+  const Vector t = hn::Div(all(1), hn::MulAdd(size, all(0.3F), all(1)));
+  const Vector tail = hn::Mul(hn::Mul(bell, t), polynomial(hn::Sub(t, all(0.6F)), rest));
+  return hn::Mul(x, if_negative(x, tail, hn::Sub(all(1), tail)));
+}
+
 struct UnaryCall {
   Unary function;
   float alpha;
@@ -133,9 +154,7 @@ void unary(Unary function, float alpha, float beta, Matrix input, Matrix y, int 
           POINTMILL_OF_X(hn::IfThenElse(hn::Eq(x, all(0)), x, hn::CopySign(all(1), x))));
     case Unary::floor: return call.if_finite(POINTMILL_OF_X(hn::Floor(x)));
     case Unary::round: return call.if_finite(POINTMILL_OF_X(hn::Round(x)));
-    case Unary::gelu:
-      return call.if_finite(POINTMILL_OF_X(hn::Mul(
-          x, hn::MulAdd(error_function(hn::Mul(x, all(0.70710678F))), all(0.5F), all(0.5F)))));
+    case Unary::gelu: return call.within(-gelu_limit, largest, POINTMILL_OF_X(gelu(x)));
     case Unary::sin:
       return call.within(-angle_limit, angle_limit, POINTMILL_OF_X(hn::Sin(floats, x)));
     case Unary::cos:

@@ -46,7 +46,7 @@ TEST_P(CpuRowKernels, UnaryFunctionsHoldOverAllFloats) {
   const Buffer<float> x(values, padded(count));
   const Buffer<float> y(padded(count));
   const RowKernels& kernels = *choose_instruction_set({Precision::fp32}).rows;
-  for (int index = 0; index <= static_cast<int>(Unary::cos); ++index) {
+  for (int index = 0; index <= static_cast<int>(last_unary); ++index) {
     const auto function = static_cast<Unary>(index);
     kernels.unary(function, 0.25F, 3, {x.data(), 0, count}, {y.data(), 0, count}, 1);
     for (int i = 0; i < count; ++i) {
