@@ -176,7 +176,7 @@ void add_eval(CLI::App& app, EvalArguments& arguments, SharedFlags& flags) {
   add_scans(command, arguments);
   command
       .add_option("--truth,--targets", arguments.truth,
-                  "The field with the true classes (default: label); for whole objects also "
+                  "The field with the true classes (default: label); for whole objects\nalso "
                   "'folder', or an NPY, JSON or CSV file")
       ->type_name("FIELD|FILE");
   command.callback([&] { eval(arguments, flags); });
