@@ -24,10 +24,13 @@ target_link_libraries(interpreter_probe PRIVATE pointmill)
 
 add_test(NAME unit COMMAND pointmill_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
+# Apart, so that clang-tidy sees it in any build.
+add_library(fuzz_probe OBJECT EXCLUDE_FROM_ALL fuzz/probe.cpp)
+target_include_directories(fuzz_probe PRIVATE .)
 if(POINTMILL_FUZZ)
-  add_executable(pointmill_fuzz fuzz/probe.cpp fuzz/readers.cpp scan/rooms.cpp support/batches.cpp
+  add_executable(pointmill_fuzz fuzz/readers.cpp scan/rooms.cpp support/batches.cpp
     support/networks.cpp support/voxel_networks.cpp)
   target_include_directories(pointmill_fuzz PRIVATE . ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(pointmill_fuzz PRIVATE pointmill pointmill_dependencies GTest::gmock)
+  target_link_libraries(pointmill_fuzz PRIVATE fuzz_probe pointmill pointmill_dependencies GTest::gmock)
   target_link_options(pointmill_fuzz PRIVATE -fsanitize=fuzzer)
 endif()

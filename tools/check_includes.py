@@ -41,6 +41,7 @@ LIBRARIES = {
     "nanobind": "python",
     "hwy": "src/backend/cpu",
     "protozero": "src/onnx",
+    "sanitizer": "src/base",
     "xxhash.h": "src/base",
     "E57Format.h": "src/formats",
     "xercesc": "src/formats",

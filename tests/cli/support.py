@@ -28,8 +28,9 @@ def command(*words: object) -> list[str]:
 
 
 def call(*words: object, code: int = 0, **options: object) -> subprocess.CompletedProcess[str]:
+    seconds = 1000 if SANITIZED else 50
     result = subprocess.run(
-        command(*words), capture_output=True, text=True, timeout=50, check=False, **options
+        command(*words), capture_output=True, text=True, timeout=seconds, check=False, **options
     )
     assert result.returncode == code, result.stderr
     return result

@@ -8,7 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import ROOT, call, command, failure, room, save_ply
+from support import ROOT, SANITIZED, call, command, failure, room, save_ply
+
+pytestmark = pytest.mark.skipif(SANITIZED, reason="a sanitizer takes memory of its own")
 
 RECIPE = """{"features": ["centred_x", "centred_y", "z", "red", "green", "blue", "scaled_x",
     "scaled_y", "scaled_z"], "tiling": {"window": 1, "stride": 1, "margin": 0.01, "chunk": 512},
