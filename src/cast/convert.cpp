@@ -62,6 +62,7 @@ class Converter {
     report_.casts = rewritten.casts;
     report_choices(network_, survey_, choices_, report_);
     report_judge();
+    if (!options_.keep_io_types) warn_of_rounded_sizes(network_, report_);
     if (target_) report_target();
     return std::move(rewritten.model);
   }

@@ -48,4 +48,32 @@ void report_choices(const Network& network, const Survey& survey, const Choices&
   }
 }
 
+void warn_of_rounded_sizes(const Network& network, CastReport& report) {
+  std::vector<const onnx::Node*> sized(network.values.size());
+  for (auto step = network.steps.rbegin(); step != network.steps.rend(); ++step) {
+    const onnx::Node& node = *step->node;
+    const onnx::Node* passed_on = nullptr;
+    for (const int value : step->outputs) {
+      if (value != none && sized[value] != nullptr) passed_on = sized[value];
+    }
+    if (node.is("Shape") || node.is("Size")) continue;
+    for (std::size_t at = 0; at < step->inputs.size(); ++at) {
+      const bool is_size =
+          node.is("Range") || (at > 0 && (node.is("Resize") || node.is("Upsample")));
+      if (step->inputs[at] != none && (is_size || passed_on != nullptr))
+        sized[step->inputs[at]] = is_size ? &node : passed_on;
+    }
+  }
+  for (const int input : network.ends.at(&network.model.graph).inputs) {
+    const Value& value = network.values[input];
+    if (sized[input] == nullptr || value.type != onnx::DataType::float32 ||
+        value.constant != nullptr)
+      continue;
+    report.warnings.push_back(fmt::format(
+        "the input '{}' sets the size of node '{}', which its rounding to 16 bits may change; keep "
+        "the types of the inputs and outputs to avoid that",
+        value.name, sized[input]->label()));
+  }
+}
+
 }  // namespace pointmill::casting

@@ -204,3 +204,17 @@ def test_an_input_or_a_constant_that_is_an_output(tmp_path):
     ends = [*done.model.graph.input, *done.model.graph.output]
     assert {own.type.tensor_type.elem_type for own in ends} == {TensorProto.FLOAT16}
     assert done.report["casts"] == 0
+
+
+def test_lowering_an_input_that_sets_a_size_gets_a_warning(tmp_path):
+    source = parse(
+        """(float[1, 1, 4, 4] x, float[2] zoom) => (float[1, 1, h, w] y) {
+            scales = Concat<axis = 0>(ones, zoom)
+            y = Resize(x, , scales)
+        }""",
+        ones=np.ones(2, np.float32),
+    )
+    feeds = {"x": normal(1, 1, 4, 4), "zoom": np.full(2, 2, np.float32)}
+    assert cast(tmp_path, source, [feeds]).report["warnings"] == []
+    [warning] = cast(tmp_path, source, [feeds], "--lower-io-types").report["warnings"]
+    assert "'zoom' sets the size" in warning
