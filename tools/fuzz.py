@@ -96,7 +96,7 @@ def kind_of_fault(log: str) -> str | None:
 def fuzz(reader: str, seconds: int) -> bool:
     found, kept = BUILD / "faults" / reader, ROOT / "tests/fuzz/inputs" / reader
     found.mkdir(parents=True, exist_ok=True)
-    report = reader
+    known, report = set(found.iterdir()), reader
     if seconds > 0:
         log = run_fuzzer(
             reader,
@@ -111,6 +111,8 @@ def fuzz(reader: str, seconds: int) -> bool:
     kinds: dict[str, Path] = {}
     for file in sorted(found.iterdir(), key=lambda file: file.stat().st_size):
         kind = kind_of_fault(run_fuzzer(reader, file))
+        if kind is None and file not in known:
+            kind = "it does not repeat by itself"
         if not kind or kinds.setdefault(kind, file) != file:
             file.unlink()
     print(report, *(f"  {kind}\n    {file}" for kind, file in kinds.items()), sep="\n", flush=True)

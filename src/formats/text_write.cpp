@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/atomic_file.h"
 #include "formats/field_rows.h"
@@ -22,6 +23,13 @@ std::string as_cell(std::string text, char separator) {
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + '"';
+}
+
+/// 128 among numbers such as 127.875 would leave in doubt whether the point marks thousands.
+void append_real(Scalar type, const char* number, std::string& text) {
+  append_digits(type, number, text);
+  const double size = std::abs(load_number(type, number));
+  if (size >= 100 && size < 1000 && size == std::floor(size)) text += ".0";
 }
 
 std::string cell_at(const TextBody& body, Scalar type, const char* start) {
@@ -101,6 +109,10 @@ std::vector<std::string> write_text_scan(const ScanOutput& output) {
   if (separator != ',')
     move_to_front(fields, pts ? pts_order : std::vector<std::string>{"x", "y", "z"});
   std::vector<WriteCell> writers(fields.size());
+  for (std::size_t index = 0; index < fields.size(); ++index) {
+    if (!is_integer(fields[index].type))
+      writers[index] = std::bind_front(append_real, fields[index].type);
+  }
   PointTable places{.memory = output.table.memory};
   if (output.table.text) {
     keep_spellings(output, places, fields, writers);
