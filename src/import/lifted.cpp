@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "interpreter/allowance.h"
 
 namespace pointmill::lifting {
 namespace {
 
 bool is_uniform(const std::vector<float>& values, std::int64_t size, std::int64_t stride) {
-  for (std::int64_t at = 0; at < std::ssize(values); ++at) {
-    if (at / stride % size > 0 && values[at] != values[at - stride]) return false;
+  for (auto run = values.begin(); size > 1 && run != values.end(); run += size * stride) {
+    if (!std::equal(run + stride, run + size * stride, run)) return false;
   }
   return true;
 }
@@ -43,6 +44,7 @@ Lifted Lifted::with(ValueId result, const Axes& result_axes) const {
 }
 
 Lifted lift_constant(Lifting& lifting, const interpreter::Tensor& tensor) {
+  interpreter::Allowance::spend(tensor.size() * std::int64_t{sizeof(float)});
   const interpreter::Tensor floats = tensor.to(onnx::DataType::float32);
   std::vector<float> values(floats.floats().begin(), floats.floats().end());
   const Integers strides = interpreter::row_major_strides(tensor.shape);
