@@ -17,7 +17,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build-fuzz"
-MOST_BYTES = 1 << 14
+MOST_BYTES = 1 << 15
 ENGINE_HEADER, ENGINE_CHECKSUM = 24, 32
 
 READERS_BY_ENDING = {
@@ -131,6 +131,7 @@ def main() -> int:
         parser.error(f"no reader is {min(unknown)}")
     if arguments.seeds:
         gather_seeds(arguments.seeds)
+        gather_seeds(ROOT / "tests/engine")
     with ThreadPoolExecutor(arguments.jobs) as pool:
         readers = arguments.readers or READERS
         clean = list(pool.map(lambda reader: fuzz(reader, arguments.seconds), readers))
