@@ -164,19 +164,21 @@ TEST_P(Batches, SixteenThreadsShareAnEngine) {
     std::vector<Result> results(16);
     batches.reserve(results.size());
     for (int i = 0; i < std::ssize(results); ++i)
-      batches.push_back(random_batch(program, {20 + 3 * i, 7}, i));
+      batches.push_back(random_batch(program, {i == 0 ? 500 : 20 + 3 * i, 77}, i));
     {
       std::vector<std::jthread> threads;
       threads.reserve(results.size());
       for (std::size_t i = 0; i < results.size(); ++i) {
         threads.emplace_back([&, i] {
           Context context(engine);
-          for (int call = 0; call < 3; ++call) results[i] = context.run(batches[i].view());
+          for (int call = 0; call < 5; ++call) results[i] = context.run(batches[i].view());
         });
       }
     }
-    for (std::size_t i = 0; i < results.size(); ++i)
-      EXPECT_EQ(results[i].outputs, Context(engine).run(batches[i].view()).outputs);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const Result alone = Context(engine).run(batches[i].view());
+      EXPECT_TRUE(std::ranges::equal(results[i].outputs, alone.outputs, same_bytes)) << i;
+    }
   }
 }
 
