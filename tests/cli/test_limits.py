@@ -9,7 +9,7 @@ import las_files
 import numpy as np
 import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from casting import parse
 from support import SANITIZED, call, failure
 
 HUGE = 4_000_000_000
@@ -80,28 +80,27 @@ def test_points(tmp_path, name, count):
     assert "cannot read" in refusal(tmp_path / name)
 
 
-def save_graph(path, channels, nodes, **constants):
-    tensors = [
-        value if isinstance(value, TensorProto) else numpy_helper.from_array(np.array(value), name)
-        for name, value in constants.items()
-    ]
-    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, "n", channels])
-    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, None)
-    graph = helper.make_graph([helper.make_node(*node) for node in nodes], "g", [x], [y], tensors)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)]), path)
+def graph(channels, nodes, **constants):
+    return parse(f"(float[1, n, {channels}] x) => (float[] y) {{ {nodes} }}", 18, **constants)
+
+
+def saved(model, path):
+    onnx.save(model, path)
     return path
 
 
 @pytest.mark.parametrize("side", [11_000, 30_000, 1_000_000])
 def test_tensors_of_onnx(tmp_path, side):
-    path, product = tmp_path / "model.onnx", ("MatMul", ["x", "w"], ["y"])
-    stored = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[side, side], raw_data=b"1234")
-    assert "cannot compile" in refusal(save_graph(path, side, [product], w=stored))
-    filled = [("ConstantOfShape", ["shape"], ["w"]), product]
-    assert "too large" in refusal(save_graph(path, side, filled, shape=[side, side]))
-    for operator, axis in ("CumSum", 2), ("ReduceProd", [2]):
-        node = operator, ["x", "axis"], ["y"]
-        assert "too large" in refusal(save_graph(path, side, [node], axis=axis))
+    path = tmp_path / "model.onnx"
+    stored = graph(side, "y = MatMul(x, w)", w=np.ones((1, 1), np.float32))
+    stored.graph.initializer[0].dims[:] = side, side
+    assert "cannot compile" in refusal(saved(stored, path))
+    for model in (
+        graph(side, "w = ConstantOfShape(shape) y = MatMul(x, w)", shape=[side, side]),
+        graph(side, "y = CumSum(x, axis)", axis=2),
+        graph(side, "y = ReduceProd(x, axis)", axis=[2]),
+    ):
+        assert "too large" in refusal(saved(model, path))
 
 
 @pytest.mark.parametrize("side", [30_000, HUGE])
@@ -123,10 +122,12 @@ def test_tensors_of_a_checkpoint(tmp_path, side, stride):
 
 
 def test_a_name_cannot_command_the_terminal(tmp_path):
-    name = "\x1b[2J\x07"
-    refused = save_graph(tmp_path / "a.onnx", 3, [(name, ["x"], ["y"], name)])
-    assert "?[2J?" in failure("inspect", refused)
-    taken = save_graph(tmp_path / "b.onnx", 3, [("Relu", ["x"], ["y"], name)])
+    model = graph(3, "y = Relu(x)")
+    [node] = model.graph.node
+    node.name = "\x1b[2J\x07"
+    taken = saved(model, tmp_path / "a.onnx")
+    node.op_type = node.name
+    assert "?[2J?" in failure("inspect", saved(model, tmp_path / "b.onnx"))
     for words in ["inspect"], ["cast", "--all-nodes", "-o", tmp_path / "c.onnx"]:
         result = call(*words, taken)
         assert "\x1b" not in result.stdout + result.stderr

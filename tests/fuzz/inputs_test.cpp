@@ -5,7 +5,8 @@
 namespace pointmill::test {
 namespace {
 
-// Each once broke its reader. Many of the faults show only under the sanitizers.
+// Seeds, and inputs that once broke their reader. Many of the faults show only under the
+// sanitizers.
 TEST(FuzzedInputs, AreTakenOrRefused) {
   const ScratchFolder scratch;
   int inputs = 0;

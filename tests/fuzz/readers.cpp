@@ -63,7 +63,7 @@ void feed_cast(const fs::path& file) {
   cast(file, file.parent_path() / "typed.onnx", {.rules = CastRules(), .threads = 1});
 }
 
-// A checksum would stop nearly every changed file, so these two get a right one.
+// A checksum would stop nearly every changed file, so it gets a right one, as a pickle does.
 void feed_engine_body(const fs::path& file) {
   put_file(file, seal_engine(MappedFile(file).bytes()));
   feed_model(file);
@@ -91,13 +91,13 @@ void feed_pickle(const fs::path& file) {
 // What is written must read back, with every point.
 void write_and_read_again(const PointTable& table, const fs::path& copy) {
   write_scan_file({copy, table});
-  const std::string lost = "points are lost";
+  // Odd names in text may leave a header in doubt, or a header alone may be taken for a row.
   try {
-    if (read_scan_file(copy, {.threads = 1}).size != table.size) throw Error(lost);
+    const std::int64_t points = read_scan_file(copy, {.threads = 1}).size;
+    if (points != table.size && !(table.text && table.size == 0))
+      throw std::logic_error("points are lost");
   } catch (const Error& error) {
-    // Odd names in text may leave a header in doubt, and then a message says so.
-    if (table.text && (table.size == 0 || error.what() != lost)) return;
-    throw std::logic_error(error.what());
+    if (!table.text) throw std::logic_error(error.what());
   }
 }
 
@@ -113,12 +113,10 @@ void feed_scan(const fs::path& file) {
   static const Recipe recipe = Recipe::load("s3dis");
   unless_refused([&] { inspect_scan(scan, recipe); });
   constexpr std::array endings{".ply", ".pcd", ".las", ".npy", ".npz", ".csv"};
-  const fs::path copy = file.parent_path() / "copy.any";
-  unless_refused([&] {
-    write_and_read_again(
-        table, fs::path(copy).replace_extension(endings[fs::file_size(file) % endings.size()]));
-  });
-  write_and_read_again(table, fs::path(copy).replace_extension(file.extension()));
+  const std::string copy = file.parent_path() / "copy";
+  unless_refused(
+      [&] { write_and_read_again(table, copy + endings[fs::file_size(file) % endings.size()]); });
+  write_and_read_again(table, copy + file.extension().string());
 }
 
 void feed_array(const fs::path& file) {

@@ -130,7 +130,6 @@ TEST(Apply, FoldsScalesIntoWhatMakesAnInput) {
   }
 }
 
-// With weights that are exact and an input that is not rounded, only a wrong fold could show.
 TEST(Statistics, OfEachLayerAreItsOwnAfterAnEarlierOutput) {
   RandomBuilder b;
   const ValueId x = b.points(3);
@@ -146,6 +145,7 @@ TEST(Statistics, OfEachLayerAreItsOwnAfterAnEarlierOutput) {
   }
 }
 
+// With weights that are exact and an input that is not rounded, only a wrong fold could show.
 TEST(Apply, KeepsTheMeaningOfAnyGraph) {
   for (unsigned seed = 0; seed < 40; ++seed) {
     const Program written = random_network(seed);
