@@ -22,7 +22,7 @@ from las_files import (
     save,
 )
 from laspy import ExtraBytesParams
-from support import PROGRAM, SHARED, call, failure, needs_shared, predict, report, room
+from support import PROGRAM, SHARED, call, failure, labelled, needs_shared, predict, report, room
 
 
 @pytest.mark.parametrize("point_format", range(11))
@@ -60,6 +60,83 @@ def test_extra_bytes_have_scales_and_arrays(model: Path, tmp_path: Path) -> None
     for name, size in (("normal", 3), ("blob", 5)):
         columns = np.stack([read[f"{name}_{index}"] for index in range(size)], axis=1)
         np.testing.assert_array_equal(columns, np.array(before[name]))
+
+
+@pytest.mark.parametrize(
+    ("kind", "mark"),
+    [("u1", 255), ("i2", -9999), ("u8", 2**64 - 1), ("i8", -(2**62)), ("f4", -0.1), ("f8", -0.1)],
+)
+def test_no_data_is_nan(model: Path, tmp_path: Path, kind: str, mark: float) -> None:
+    las = random_las(
+        7,
+        ExtraBytesParams("plain", kind, no_data=[mark]),
+        ExtraBytesParams("scaled", kind, scales=[0.5], offsets=[3], no_data=[mark]),
+        ExtraBytesParams("pair", "2" + kind, no_data=np.array([mark, 1], kind)),
+    )
+    numbers = np.arange(COUNT) % 5
+    stored = numbers.astype(kind)
+    stored[numbers == 0] = mark
+    las.points.array["plain"] = las.points.array["scaled"] = stored
+    las.points.array["pair"] = np.stack([numbers, numbers], axis=1)
+    scan = save(las, tmp_path / "in.las")
+    read = labelled(model, scan)
+    expected = np.where(numbers == 0, np.nan, numbers)
+    np.testing.assert_array_equal(read["plain"], expected)
+    np.testing.assert_array_equal(read["scaled"], expected * 0.5 + 3)
+    np.testing.assert_array_equal(read["pair_0"], numbers.astype(kind), strict=True)
+    np.testing.assert_array_equal(read["pair_1"], np.where(numbers == 1, np.nan, numbers))
+    assert "100 of its points have no data in 'plain'" in label(model, scan, tmp_path / "out.las")
+    assert_nothing_lost(laspy.read(scan), laspy.read(tmp_path / "out.las"))
+
+
+def test_no_data_does_not_round_large_integers(model: Path, tmp_path: Path) -> None:
+    las = random_las(7, ExtraBytesParams("id", "u8", no_data=[0]))
+    las.points.array["id"][3] = 0
+    scan = save(las, tmp_path / "in.las")
+    np.testing.assert_array_equal(labelled(model, scan)["id"], las.points.array["id"], strict=True)
+    assert "keep the number that says so" in str(report("inspect", scan)["notes"])
+
+
+def test_too_long_a_description_is_void(model: Path, tmp_path: Path) -> None:
+    height, width = ExtraBytesParams("height", "u1"), ExtraBytesParams("width", "u1")
+    las = random_las(2, width)
+    both = random_las(2, height, width).vlrs.get("ExtraBytesVlr")[0].record_data_bytes()
+    las.vlrs.append(laspy.VLR("both_here", 4, "", both))
+    data = bytes_of(las).replace(b"LASF_Spec", b"not_known").replace(b"both_here", b"LASF_Spec")
+    (tmp_path / "in.las").write_bytes(data)
+    read = labelled(model, tmp_path / "in.las")
+    assert "height" not in read
+    np.testing.assert_array_equal(read["ExtraBytes"], las.width)
+
+
+def las_1_0(path: Path, classes: np.ndarray) -> Path:
+    las = random_las(1)
+    las.points.array["raw_classification"] = classes
+    data = bytes_of(las)
+    data[25] = 0
+    path.write_bytes(data)
+    return path
+
+
+def test_a_class_of_las_1_0_has_eight_bits(model: Path, tmp_path: Path) -> None:
+    classes = np.arange(COUNT) % 256
+    scan = las_1_0(tmp_path / "in.las", classes)
+    read = fields_of(model, scan, tmp_path / "out.ply")
+    np.testing.assert_array_equal(read["classification"], classes)
+    assert not any(read[flag].any() for flag in ("synthetic", "key_point", "withheld"))
+    assert read["prediction"].min() >= 0
+    label(model, scan, tmp_path / "out.las")
+    assert_nothing_lost(laspy.read(scan), laspy.read(tmp_path / "out.las"))
+
+
+def test_a_class_of_las_1_0_never_becomes_flags(model: Path, tmp_path: Path) -> None:
+    scan, output = las_1_0(tmp_path / "in.las", np.full(COUNT, 130)), tmp_path / "out.las"
+    words = ["label", model, scan, "-o", output, "--fill", "colour=128"]
+    assert "0 to 31, and not 130" in failure(*words, "--class-colours")
+    every = ",".join(f"{entry['name']}=6" for entry in report(*words)["classes"])
+    for flags in ([], ["--class-colours"]):
+        call(*words, "--class-map", every, *flags)
+        assert set(laspy.read(output).points.array["raw_classification"]) == {6}
 
 
 def test_undocumented_bytes_are_kept(model: Path, tmp_path: Path) -> None:
@@ -139,6 +216,17 @@ def test_a_class_file_has_whole_records(model: Path, tmp_path: Path) -> None:
             assert_header_is_true(part)
 
 
+def test_a_class_file_claims_no_range_of_the_whole(model: Path, tmp_path: Path) -> None:
+    scan = save(random_las(8, ExtraBytesParams("own", "i2")), tmp_path / "in.las")
+    label(model, scan, tmp_path / "out.las", "--class-files")
+    whole, part = (
+        laspy.read(path).vlrs.get("ExtraBytesVlr")[0].extra_bytes_structs[0]
+        for path in (tmp_path / "out.las", min((tmp_path / "out_classes").iterdir()))
+    )
+    assert whole.max is not None
+    assert (part.min, part.max) == (None, None)
+
+
 def test_many_chunks_are_decoded_in_order(model: Path, tmp_path: Path) -> None:
     before = random_las(0, count=210_000)
     label(model, save(before, tmp_path / "in.laz"), tmp_path / "out.laz")
@@ -177,7 +265,9 @@ def test_copc_has_chunks_of_any_size(model: Path, tmp_path: Path) -> None:
 @pytest.mark.parametrize("suffix", [".las", ".laz"])
 def test_no_points(model: Path, tmp_path: Path, suffix: str) -> None:
     label(model, save(random_las(7, count=0), tmp_path / f"in{suffix}"), tmp_path / f"out{suffix}")
-    assert len(laspy.read(tmp_path / f"out{suffix}").prediction) == 0
+    after = laspy.read(tmp_path / f"out{suffix}")
+    assert len(after.prediction) == 0
+    assert [*after.header.mins, *after.header.maxs] == [0] * 6
     assert report("inspect", tmp_path / f"out{suffix}")["points"] == 0
 
 
@@ -270,6 +360,14 @@ def test_the_reference_system_gives_the_units(
     struct.pack_into("<3d", data, 131, *(las.header.scales / 0.3048))
     (tmp_path / "feet.las").write_bytes(data)
     assert np.mean(predict(model, tmp_path / "feet.las") == in_metres) >= 0.995
+
+
+def test_keys_past_their_count_are_not_read(model: Path, tmp_path: Path) -> None:
+    las = random_las(2)
+    stale = geo_keys((3076, 9001)).record_data + struct.pack("<4H", 3076, 0, 1, 9002)
+    las.vlrs.append(laspy.VLR("LASF_Projection", 34735, "", stale))
+    scan = save(las, tmp_path / "in.las")
+    assert "metres, as the file says" in label(model, scan, tmp_path / "out.las")
 
 
 def test_the_header_chooses_between_two_reference_systems(model: Path, tmp_path: Path) -> None:
@@ -383,6 +481,17 @@ def test_other_fields_are_standard_if_they_fit(model: Path, tmp_path: Path) -> N
     assert "'intensity' is written as 'intensity_2'" in warnings
     assert f"is written as '{long[:32]}'" in warnings
     assert set(np.array(las.return_number)) == {1}
+
+
+@pytest.mark.parametrize(("start", "standard"), [(604_000, False), (3e8, True), (-5e7, True)])
+def test_the_kind_of_gps_time_is_declared(
+    model: Path, tmp_path: Path, start: float, standard: bool
+) -> None:
+    points = wide_room(("gps_time", "f8"))
+    points["gps_time"] = start + np.arange(len(points))
+    las, _ = converted(model, tmp_path, points)
+    np.testing.assert_array_equal(las.gps_time, points["gps_time"])
+    assert las.header.global_encoding.gps_time_type == standard
 
 
 def test_points_that_are_not_finite_are_withheld(model: Path, tmp_path: Path) -> None:

@@ -120,6 +120,7 @@ class Conversion {
         own = nullptr;
       }
       stored.push_back(own);
+      if (own != nullptr && dimension.name == "gps_time") declare_time(*own);
       const bool is_withheld = dimension.name == "withheld";
       if (own == nullptr && !dimension.name.ends_with("returns") &&
           dimension.name != "return_number" && !is_withheld) {
@@ -150,6 +151,17 @@ class Conversion {
     slot::minor_version.set(header, 4);
     std::string_view("OTHER").copy(&header[26], 32);
     std::string_view("pointmill").copy(&header[58], 32);
+  }
+
+  /// The header says whether times are seconds of a week, or adjusted standard time.
+  void declare_time(const Field& time) {
+    constexpr std::uint16_t standard_time_bit = 1;
+    constexpr double two_weeks = 14 * 24 * 3600;  // A flight may go on past the week's end.
+    for_each_triple(table_, {&time, &time, &time}, [&](const std::array<double, 3>& times) {
+      if (times[0] < 0 || times[0] > two_weeks) {
+        slot::global_encoding.set(plan_.header, wkt_bit | standard_time_bit);
+      }
+    });
   }
 
   /// If some points are not finite, returns where they go.

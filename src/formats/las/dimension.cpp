@@ -16,8 +16,12 @@ using enum Scalar;
 constexpr Slot<std::uint8_t> data_type{2};
 constexpr Slot<std::uint8_t> options{3};  // With data type 0, the number of bytes.
 constexpr std::size_t name_at = 4;
+constexpr Slot<std::uint64_t> no_data{40};
+constexpr std::size_t range_at = 64;
 constexpr Slot<double> scales{112};
 constexpr Slot<double> offsets{136};
+constexpr int has_no_data = 1;
+constexpr int has_range = 2 | 4;
 constexpr int has_scale = 8;
 constexpr int has_offset = 16;
 
@@ -143,8 +147,17 @@ std::vector<Dimension> Attribute::dimensions() const {
                    .at = at + index * size_of(type),
                    .scale = (flags & has_scale) != 0 ? scales.get(descriptor, index) : 1,
                    .offset = (flags & has_offset) != 0 ? offsets.get(descriptor, index) : 0});
+    if ((flags & has_no_data) != 0) all.back().no_data = no_data.get(descriptor, index);
   }
   return all;
+}
+
+Attribute Attribute::without_range() const {
+  if (data_type.get(descriptor) == 0) return *this;
+  Attribute bare = *this;
+  options.set(bare.descriptor, options.get(descriptor) & ~has_range);
+  std::fill(&bare.descriptor[range_at], &bare.descriptor[scales.at], '\0');
+  return bare;
 }
 
 std::vector<Attribute> undescribed_attributes(const std::vector<Attribute>& described, int format,

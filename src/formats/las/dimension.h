@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -20,6 +22,8 @@ struct Dimension {
   int bits = 0;  ///< Of one byte. 0 is the whole number.
   double scale = 1;
   double offset = 0;
+  /// The stored number that means none, as the bits of a uint64, an int64 or a double.
+  std::optional<std::uint64_t> no_data;
 
   bool scaled() const { return scale != 1 || offset != 0; }
   /// Whether it can store exactly that, before any scaling.
@@ -46,6 +50,9 @@ constexpr std::array<PointFormat, 11> point_formats{{{20, 0, 0, 0, 0, 2},
 /// From this one on, formats have LAS 1.4's wider classes, returns and angles.
 constexpr int first_wide_format = 6;
 
+/// From LAS 1.1 on, these share a byte with the class in the narrow formats.
+constexpr std::array class_flags{"synthetic", "key_point", "withheld"};
+
 /// x, y and z come first, and take their scale and offset from `header`.
 std::vector<Dimension> standard_dimensions(int format, std::string_view header);
 
@@ -66,6 +73,8 @@ struct Attribute {
   std::size_t size() const;
   /// An array's are NAME_0, NAME_1 and so on.
   std::vector<Dimension> dimensions() const;
+  /// With no minimum and maximum, which are true only of all its points.
+  Attribute without_range() const;
 };
 
 /// The bytes at the end of a record that `described` leave out.

@@ -117,11 +117,14 @@ void parse_attributes(Layout& layout) {
   for (const auto* list : {&layout.vlrs, &layout.evlrs}) {
     for (const Vlr& vlr : *list) {
       if (!vlr.describes_extra_bytes()) continue;
+      const std::size_t earlier = layout.attributes.size();
       for (auto rest = vlr.data; rest.size() >= descriptor_size;
            rest.remove_prefix(descriptor_size)) {
         const Attribute attribute{std::string(rest.substr(0, descriptor_size)), at};
         at += attribute.size();
         layout.false_attributes = attribute.size() == 0 || at > layout.record_size;
+        // There is no telling which of them a tool removed, so the whole record is void.
+        if (at > layout.record_size) layout.attributes.resize(earlier);
         if (layout.false_attributes) return;
         layout.attributes.push_back(attribute);
       }

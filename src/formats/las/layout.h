@@ -1,6 +1,6 @@
 #pragma once
 
-// The parts of a LAS file, as ASPRS's specification 1.4 R15 lays them out.
+// The parts of a LAS file, as ASPRS's specification 1.4 R16 lays them out.
 
 #include <array>
 #include <cstddef>
@@ -84,6 +84,8 @@ struct Layout {
   std::vector<Attribute> attributes;
   bool false_attributes = false;  ///< Whether more were described than a record holds.
 
+  /// LAS 1.0 gives the class all of its byte.
+  bool lacks_class_flags() const { return minor_version == 0 && format < first_wide_format; }
   /// Of either kind. Null if there is none.
   const Vlr* find(std::string_view user, std::uint16_t id) const;
 };

@@ -49,6 +49,18 @@ void copy_standard_part(const Layout& source, Plan& plan) {
   append_copy(plan, core, before.size - core);
 }
 
+/// Other readers take the high bits of a class for flags in any version, so new classes and a newer
+/// version both need the byte as LAS 1.1 has it.
+void split_class_byte(const ScanOutput& output, Plan& plan) {
+  for (const Dimension& dimension : standard_dimensions(plan.format, plan.header)) {
+    const std::string& name = dimension.name;
+    if ((name == "classification" || std::ranges::count(class_flags, name) > 0) &&
+        std::ranges::count(output.added, name, &Field::name) == 0) {
+      plan.stores.push_back({output.table.require(name, "LAS has"), dimension});
+    }
+  }
+}
+
 }  // namespace
 
 bool is_colour(std::string_view name) { return name == "red" || name == "green" || name == "blue"; }
@@ -101,6 +113,11 @@ Plan plan_rewrite(const ScanOutput& output) {
     if (source.minor_version < 2) slot::minor_version.set(plan.header, 2);
   }
   copy_standard_part(source, plan);
+  if (source.lacks_class_flags() &&
+      (slot::minor_version.get(plan.header) > 0 ||
+       std::ranges::count(output.added, "classification", &Field::name) > 0)) {
+    split_class_byte(output, plan);
+  }
 
   std::vector<Attribute> attributes = source.attributes;
   for (const Attribute& rest :
@@ -109,7 +126,8 @@ Plan plan_rewrite(const ScanOutput& output) {
   }
   for (const Attribute& attribute : attributes) {
     if (is_replaced(attribute, output.added)) continue;
-    plan.attributes.push_back({attribute.descriptor, plan.record_size});
+    const Attribute kept = output.table.selection ? attribute.without_range() : attribute;
+    plan.attributes.push_back({kept.descriptor, plan.record_size});
     append_copy(plan, attribute.at, attribute.size());
   }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 
@@ -28,6 +30,59 @@ Field field_of(const Dimension& dimension, const Layout& layout) {
   return scaled_field(dimension.name, stored, dimension.scale, dimension.offset);
 }
 
+bool is_no_data(const Dimension& dimension, const char* record) {
+  return with_type(dimension.type, [&]<typename T>(T /*zero*/) {
+    const auto number = load_unaligned<T>(record + dimension.at);
+    if constexpr (std::is_floating_point_v<T>) {
+      return number == static_cast<T>(std::bit_cast<double>(dimension.no_data.value_or(0)));
+    } else if constexpr (std::is_integral_v<T>) {
+      using Wide = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
+      return static_cast<std::uint64_t>(Wide{number}) == dimension.no_data;
+    }
+    return false;
+  });
+}
+
+/// NaN in place of `no_data`. A field in which no point has that keeps its type.
+Field with_gaps(const Field& field, const Dimension& dimension, const Layout& layout,
+                PointTable& table) {
+  const auto record = [first = layout.records, size = layout.record_size](std::size_t point) {
+    return first + point * size;
+  };
+  const bool is_wide = is_integer(field.type) && size_of(field.type) == 8;
+  std::int64_t gaps = 0;
+  bool rounds = false;
+  for (std::int64_t point = 0; point < layout.count; ++point) {
+    if (point % (1 << 16) == 0) table.release();
+    const bool gap = is_no_data(dimension, record(point));
+    gaps += gap ? 1 : 0;
+    rounds = rounds || (is_wide && !gap && std::abs(field[point]) >= 0x1p53);
+  }
+  if (gaps == 0) return field;
+  table.notes.push_back(fmt::format(
+      "{} of its points have no data in '{}', and {}", gaps, field.name,
+      rounds ? "keep the number that says so, as a double would round the others" : "get NaN"));
+  if (rounds) return field;
+  const auto derive = [field, dimension, record](Points points, char* numbers) {
+    std::vector<double> values(points.size());
+    field.gather(points, values.data());
+    for (std::size_t at = 0; at < points.size(); ++at) {
+      if (is_no_data(dimension, record(points[at]))) values[at] = NAN;
+    }
+    std::memcpy(numbers, values.data(), values.size() * sizeof(double));
+  };
+  return {.name = field.name, .type = Scalar::float64, .derive = derive};
+}
+
+/// The flags stay, as zeros, so that every version has the same fields.
+void take_whole_class_byte(const Layout& layout, PointTable& table) {
+  const auto zeros = [](Points points, char* numbers) { std::fill_n(numbers, points.size(), 0); };
+  for (Field& field : table.fields) {
+    if (field.name == "classification") field = field_of({field.name, field.type, 15}, layout);
+    if (std::ranges::count(class_flags, field.name) > 0) field.derive = zeros;
+  }
+}
+
 void add_fields(const Layout& layout, PointTable& table) {
   std::set<std::string> names;
   const auto add = [&](const std::vector<Dimension>& dimensions) {
@@ -35,17 +90,22 @@ void add_fields(const Layout& layout, PointTable& table) {
       // Extra bytes may repeat a name.
       if (names.contains(dimension.name)) dimension.name += fmt::format("_at_{}", dimension.at);
       names.insert(dimension.name);
-      table.fields.push_back(field_of(dimension, layout));
+      const Field field = field_of(dimension, layout);
+      table.fields.push_back(dimension.no_data ? with_gaps(field, dimension, layout, table)
+                                               : field);
     }
   };
   add(standard_dimensions(layout.format, layout.header));
+  if (layout.lacks_class_flags()) take_whole_class_byte(layout, table);
   for (const Attribute& attribute : layout.attributes) add(attribute.dimensions());
   for (const Attribute& attribute :
        undescribed_attributes(layout.attributes, layout.format, layout.record_size)) {
     add(attribute.dimensions());
   }
   if (layout.false_attributes) {
-    table.notes.emplace_back("it describes extra bytes that its points lack, which are left out");
+    table.notes.emplace_back(
+        "its description of the extra bytes does not fit its points, so they are read as "
+        "undocumented");
   }
 }
 

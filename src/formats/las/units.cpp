@@ -25,7 +25,8 @@ Units geotiff_units(std::string_view directory) {
   constexpr int vertical_units = 4099;
   Units units;
   // After a header of the same size, each key is its id, a place, a count and a value.
-  for (std::size_t at = 8; at + 8 <= directory.size(); at += 8) {
+  const std::size_t keys = directory.size() < 8 ? 0 : Slot<std::uint16_t>{6}.get(directory);
+  for (std::size_t at = 8; at <= 8 * keys && at + 8 <= directory.size(); at += 8) {
     const Slot<std::uint16_t> key{at};
     if (key.get(directory, 1) != 0) continue;
     const int value = key.get(directory, 3);

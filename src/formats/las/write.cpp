@@ -17,8 +17,10 @@ namespace {
 
 [[noreturn]] void fail_misfit(const Dimension& dimension, double value, int format) {
   if (dimension.name == "classification") {
-    fail("LAS point format {} has the classes 0 to {}, and not {}; map the classes to those",
-         format, format < first_wide_format ? 31 : 255, value);
+    fail(
+        "LAS point format {} has the classes 0 to {}, and not {}; map the classes to those, or "
+        "write a .ply file",
+        format, format < first_wide_format ? 31 : 255, value);
   }
   fail("the LAS field '{}' cannot hold {}; write a .ply file", dimension.name, value);
 }
@@ -94,8 +96,8 @@ class Inventory {
       const double scale = slot::scale.get(header, axis);
       const double one = low_[axis] * scale + slot::offset.get(header, axis);
       const double other = high_[axis] * scale + slot::offset.get(header, axis);
-      slot::bounds.set(header, std::max(one, other), 2 * axis);
-      slot::bounds.set(header, std::min(one, other), 2 * axis + 1);
+      slot::bounds.set(header, count_ > 0 ? std::max(one, other) : 0, 2 * axis);
+      slot::bounds.set(header, count_ > 0 ? std::min(one, other) : 0, 2 * axis + 1);
     }
   }
 
