@@ -29,6 +29,7 @@ std::int64_t parse_count(std::string_view word) {
 }
 
 Scalar parse_type(std::string_view letter, std::string_view size) {
+  if (lower_case(letter) == "b" && size == "1") return Scalar::uint8;  // PCL's bool.
   for (std::size_t index = 0; index < type_letters.size(); ++index) {
     const auto type = static_cast<Scalar>(index);
     if (type != Scalar::float16 &&

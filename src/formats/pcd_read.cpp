@@ -93,11 +93,21 @@ void read_ascii(const PcdHeader& header, const TextLines& lines, PointTable& tab
       fail("its field '{}' is {}, but has other numbers; correct its TYPE or SIZE", name,
            name_of(types[column]));
     }
-    const bool wide = (name == "x" || name == "y" || name == "z") &&
+    const std::string lower = lower_case(name);
+    const bool wide = (lower == "x" || lower == "y" || lower == "z") &&
                       std::max(-range.min, range.max) >= largest_float_coordinate;
     return wide && types[column] == Scalar::float32 ? Scalar::float64 : types[column];
   };
-  read_text_rows(body, choose_type, table);
+  const TextRows rows = read_text_rows(body, choose_type, table);
+  for (std::size_t column = 0; const PcdField& field : header.fields) {
+    if (field.is_colour() && rows.ranges[column].gaps) {
+      table.notes.push_back(fmt::format(
+          "its '{}' is nan in some rows, as PCL before 1.8.1 wrote many opaque colours: those are "
+          "lost, and read as dark red; save the cloud again as binary",
+          field.name));
+    }
+    column += field.count;
+  }
 }
 
 void name_fields(PcdLayout& layout, PointTable& table) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/atomic_file.h"
+#include "formats/column_names.h"
 #include "formats/field_rows.h"
 #include "formats/lzf.h"
 #include "formats/pcd.h"
@@ -31,7 +32,11 @@ Field packed_colour(std::vector<Field> bytes, Scalar type) {
 }
 
 Entry take_colour(std::vector<Field>& fields, const PointTable& table, PcdEncoding encoding) {
-  std::vector<Field> bytes = take_fields(fields, {"blue", "green", "red", "alpha"});
+  std::vector<Field> bytes;
+  // Beside a spare byte, `alpha` is a field of its own.
+  if (!table.pcd || !table.pcd->spare_byte) {
+    bytes = take_fields(fields, {"blue", "green", "red", "alpha"});
+  }
   PcdField field{bytes.empty() ? "rgb" : "rgba", bytes.empty() ? Scalar::float32 : Scalar::uint32};
   if (bytes.empty()) bytes = take_fields(fields, {"blue", "green", "red"});
   if (bytes.empty()) return {};
@@ -99,6 +104,13 @@ std::vector<std::string> write_pcd(const ScanOutput& output) {
   }
   std::vector<Field> fields = output.fields();
   std::vector<std::string> warnings = rename_fields(fields);
+  if (const auto padding = std::ranges::find(fields, "_", &Field::name); padding != fields.end()) {
+    std::vector<std::string> names(fields.size());
+    std::ranges::transform(fields, names.begin(), &Field::name);
+    padding->name = one_word("", names);
+    warnings.push_back(fmt::format("the field '_' is written as '{}': in PCD that name is padding",
+                                   padding->name));
+  }
   if (table.selection && table.pcd && table.pcd->header.height > 1) {
     warnings.emplace_back("a file with some of the points is not organised");
   }

@@ -103,8 +103,42 @@ def test_missing_points_are_refused(tmp_path: Path, encoding: Encoding) -> None:
     assert "2000000000 points" in failure("inspect", source)
 
 
-def test_map_coordinates_in_text_keep_their_digits(tmp_path: Path) -> None:
-    (tmp_path / "a.pcd").write_text("FIELDS x y z\nPOINTS 1\nDATA ascii\n5400000.123 1 2\n")
+def one_point(path: Path, fields: str, sizes: str, types: str, row: str) -> Path:
+    path.write_text(
+        f"FIELDS x y z {fields}\nSIZE 4 4 4 {sizes}\nTYPE F F F {types}\n"
+        f"POINTS 1\nDATA ascii\n1 2 3 {row}\n"
+    )
+    return path
+
+
+def test_a_bool_is_a_byte(model: Path, tmp_path: Path) -> None:
+    source = one_point(tmp_path / "a.pcd", "rgb seen", "4 1", "U B", "255 1")
+    assert labelled(model, source)["seen"].tolist() == [1]
+
+
+def test_alpha_beside_rgb_stays_a_field(model: Path, tmp_path: Path) -> None:
+    source = one_point(tmp_path / "a.pcd", "rgb alpha", "4 1", "U U", f"{0xFF102030} 7")
+    call("label", model, source, "-o", tmp_path / "out.pcd")
+    found = PointCloud.from_path(tmp_path / "out.pcd")
+    assert found.numpy(("rgb", "alpha")).tolist() == [[0xFF102030, 7]]
+
+
+def test_colour_that_text_has_lost_is_noted(tmp_path: Path) -> None:
+    for colour, lost in (("nan", True), ("4.2108e+06", False)):
+        notes = report("inspect", one_point(tmp_path / "a.pcd", "rgb", "4", "F", colour))["notes"]
+        assert any("'rgb' is nan" in note for note in notes) == lost
+
+
+def test_no_field_is_written_as_padding(model: Path, tmp_path: Path) -> None:
+    (tmp_path / "a.csv").write_text("x,y,z,r,g,b,_\n1.5,2,3,200,0,0,7\n")
+    told = call("label", model, tmp_path / "a.csv", "-o", tmp_path / "out.pcd").stderr
+    assert "'_' is written as 'unnamed'" in told
+    assert PointCloud.from_path(tmp_path / "out.pcd").pc_data["unnamed"].tolist() == [7]
+
+
+@pytest.mark.parametrize("names", ["x y z", "X Y Z"])
+def test_map_coordinates_in_text_keep_their_digits(tmp_path: Path, names: str) -> None:
+    (tmp_path / "a.pcd").write_text(f"FIELDS {names}\nPOINTS 1\nDATA ascii\n5400000.123 1 2\n")
     assert report("inspect", tmp_path / "a.pcd")["min"] == [5400000.123, 1, 2]
 
 
