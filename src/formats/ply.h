@@ -22,6 +22,8 @@ struct PlyLayout {
 };
 
 bool is_ply(std::string_view file);
+/// Whether it is binary, under a header whose lines end with a carriage return alone.
+bool is_binary_ply_with_returns(std::string_view file);
 
 /// The table may point into `file`. Errors do not name the file.
 PointTable parse_ply(std::string_view file);

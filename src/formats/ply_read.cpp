@@ -130,13 +130,32 @@ bool widen_large_coordinates(const PointTable& table, PlyElement& vertex) {
   return widened;
 }
 
+PlyHeader take_header_with_returns(TextLines& lines) {
+  constexpr std::string_view last_line = "\rend_header\r";
+  const std::size_t end = lines.rest().find(last_line);
+  if (end == std::string_view::npos) fail("the file ends before 'end_header'");
+  std::string text(lines.rest().substr(0, end + last_line.size()));
+  lines = TextLines(lines.rest().substr(text.size()));
+  std::ranges::replace(text, '\r', '\n');
+  TextLines header(text);
+  return parse_ply_header(header);
+}
+
 }  // namespace
 
-bool is_ply(std::string_view file) { return without_byte_order_mark(file).starts_with("ply"); }
+bool is_ply(std::string_view file) {
+  file = without_byte_order_mark(file);
+  return file.starts_with("ply") && file.find_first_not_of(" \t", 3) == file.find_first_of("\r\n");
+}
+
+bool is_binary_ply_with_returns(std::string_view file) {
+  return file.starts_with("ply\rformat binary_");
+}
 
 PointTable parse_ply(std::string_view file) {
   TextLines lines(without_byte_order_mark(file));
-  PlyHeader header = parse_ply_header(lines);
+  PlyHeader header =
+      is_binary_ply_with_returns(file) ? take_header_with_returns(lines) : parse_ply_header(lines);
   if (std::ranges::count(header.elements, "vertex", &PlyElement::name) != 1) {
     fail("it needs exactly one element named 'vertex', with the points");
   }

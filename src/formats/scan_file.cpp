@@ -9,6 +9,7 @@
 #include "base/thread_pool.h"
 #include "formats/engine_envelope.h"
 #include "formats/npy_points.h"
+#include "formats/ply.h"
 #include "formats/read_file.h"
 #include "formats/scan_formats.h"
 #include "formats/text_encoding.h"
@@ -41,11 +42,18 @@ std::string list_formats(bool to_write) {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
+/// Such a file must not be converted, though its small whole numbers may look like UTF-16 or
+/// UTF-32.
+bool is_known_binary(std::string_view file) {
+  return is_binary_ply_with_returns(file) || (!is_text(file) && format_by_content(file) != nullptr);
+}
+
 /// A file that is only looked at: text that must be converted is so only at its start.
 struct Glance {
   explicit Glance(const fs::path& path) : file(path) {
     const std::string_view start = file.bytes().substr(0, 1 << 16);
-    const std::string_view text = as_plain_text(start, owner);
+    const std::string_view text =
+        is_known_binary(file.bytes()) ? start : as_plain_text(start, owner);
     bytes = text.data() == start.data() ? file.bytes() : text;
   }
 
@@ -75,7 +83,8 @@ PointTable parse_scan(const fs::path& path, const std::shared_ptr<const MappedFi
   if (file->bytes().empty()) fail("it is empty");
   PointTable owner;
   owner.files.push_back(file);
-  const std::string_view bytes = as_plain_text(file->bytes(), owner);
+  const std::string_view bytes =
+      is_known_binary(file->bytes()) ? file->bytes() : as_plain_text(file->bytes(), owner);
   const ScanFormat* format = format_by_content(bytes);
   if (format == nullptr) format = format_by_name(path);
   if (format == nullptr) {

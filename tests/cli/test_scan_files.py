@@ -68,6 +68,30 @@ def test_npy_scans(model: Path, scan: Path, layout: str) -> None:
     np.testing.assert_array_equal(found["prediction"], predict(model, scan))
 
 
+@pytest.mark.parametrize("kind", ["<i2", "<i4", ">i2", ">i4"])
+def test_small_whole_numbers_are_not_wide_text(tmp_path: Path, kind: str) -> None:
+    cells = np.random.default_rng(0).integers(40, 100, (2000, 3)).astype(kind)
+    np.save(tmp_path / "a.npy", cells)
+    save_ply(tmp_path / "a.ply", cells.view([(x, kind) for x in "xyz"])[:, 0], byte_order=kind[0])
+    for name in ("a.ply", "a.npy"):
+        found = report("inspect", tmp_path / name)
+        assert (found["points"], found["min"], found["max"]) == (2000, [40] * 3, [99] * 3)
+
+
+@pytest.mark.parametrize("row", [b"\r\x40\x41", b"\n\r\0"])
+def test_a_binary_ply_header_may_have_returns_alone(tmp_path: Path, row: bytes) -> None:
+    lines = ["ply", "format binary_big_endian 1.0", "element vertex 1"]
+    lines += [*(f"property uchar {axis}" for axis in "xyz"), "end_header\r"]
+    (tmp_path / "a.ply").write_bytes("\r".join(lines).encode() + row)
+    expected = list(PlyData.read(tmp_path / "a.ply")["vertex"][0])
+    assert report("inspect", tmp_path / "a.ply")["min"] == expected == list(row)
+
+
+def test_only_a_whole_first_line_marks_ply(tmp_path: Path) -> None:
+    (tmp_path / "a.csv").write_text("ply,x,y,z\n7,1.5,2,3\n")
+    assert report("inspect", tmp_path / "a.csv")["min"] == [1.5, 2, 3]
+
+
 def test_inspect_bounds_the_finite_points(tmp_path: Path) -> None:
     np.save(tmp_path / "a.npy", [[1, 2, 3], [np.nan, 9, 9], [-1, 5, 3.5]])
     found = report("inspect", (tmp_path / "a.npy").rename(tmp_path / "any name"))
