@@ -7,6 +7,7 @@
 #include "base/atomic_file.h"
 #include "formats/field_rows.h"
 #include "formats/text.h"
+#include "formats/text_encoding.h"
 #include "formats/text_rows.h"
 
 namespace pointmill {
@@ -23,6 +24,11 @@ std::string as_cell(std::string text, char separator) {
   std::string quoted = "\"";
   for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
   return quoted + '"';
+}
+
+/// The reader takes a header of one line, and trims its names.
+bool reads_back(std::string_view name) {
+  return is_text(name) && name.find('\n') == std::string_view::npos && trimmed(name) == name;
 }
 
 /// 128 among numbers such as 127.875 would leave in doubt whether the point marks thousands.
@@ -119,12 +125,7 @@ std::vector<std::string> write_text_scan(const ScanOutput& output) {
     add_text_columns(output.table, separator, fields, writers);
   }
   std::vector<std::string> warnings;
-  const auto looks_binary = [](const Field& field) {
-    return std::ranges::any_of(field.name, [](unsigned char letter) {
-      return letter < ' ' && letter != '\t' && letter != '\r' && letter != '\n';
-    });
-  };
-  if (separator == ' ' || std::ranges::any_of(fields, looks_binary))
+  if (separator == ' ' || !std::ranges::all_of(fields, reads_back, &Field::name))
     warnings = rename_fields(fields, ",;\"#");
 
   std::vector<std::string> names;

@@ -175,6 +175,25 @@ def test_text_columns_stay_text_or_are_said_to_be_lost(model: Path, tmp_path: Pa
     assert "is written as" in told
 
 
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [("a\vb\fc\x1ad\te\rf", None), ("a\1b", "a_b"), ("a\nb", "a_b"), ("\va\x1a", "_a_")],
+)
+def test_names_with_control_characters_read_back(
+    model: Path, tmp_path: Path, suffix: str, name: str, written: str | None
+) -> None:
+    points = room(20)
+    columns = {key: points[key] for key in NAMES} | {name: points["label"]}
+    np.savez(tmp_path / "a.npz", **columns)
+    told = call("label", model, tmp_path / "a.npz", "-o", tmp_path / f"b{suffix}").stderr
+    assert ("is written as" in told) == (written is not None)
+    found = report("inspect", tmp_path / f"b{suffix}")["fields"]
+    names = [*NAMES, written or name, "prediction", "confidence"]
+    assert [field["name"] for field in found] == names
+    assert found[6]["max"] == points["label"].max()
+
+
 def test_a_mark_before_a_name_keeps_the_point(model: Path, tmp_path: Path) -> None:
     named = read(model, tmp_path / "a.csv", "id,x,y,z\nA1,1.5,2,3\n#2,2.5,2,3\n%3,3.5,2,3\n")
     assert named["x"].tolist() == [1.5, 2.5, 3.5]
