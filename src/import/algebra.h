@@ -11,6 +11,8 @@ Lifted binary(Binary function, const Lifted& x, const Lifted& y);
 Lifted binary(Binary function, const Lifted& x, double y);
 Lifted where(const Lifted& condition, const Lifted& x, const Lifted& y);
 Lifted truncate(const Lifted& x);
+/// Integers lose their high bits. Those of 32 bits or more are exact here only far below that.
+Lifted wrapped(const Lifted& x, onnx::DataType type);
 
 /// A product or quotient. A fixed-shape export holds its number of points as a constant; where `y`
 /// is that constant and turns a sum over the points into a mean, each cloud's own count is used.

@@ -81,6 +81,12 @@ Lifted truncate(const Lifted& x) {
   return unary(Unary::sign, x) * unary(Unary::floor, unary(Unary::abs, x));
 }
 
+Lifted wrapped(const Lifted& x, onnx::DataType type) {
+  if (size_in_bits(type) > 16) return x;
+  const double count = std::ldexp(1.0, size_in_bits(type));
+  return x - unary(Unary::floor, x / count + (is_signed_integer(type) ? 0.5 : 0)) * count;
+}
+
 Lifted scale(Binary function, const Lifted& x, const Lifted& y) {
   if (function == Binary::multiply && x.is_constant() && !y.is_constant()) {
     return scale(function, y, x);

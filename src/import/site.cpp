@@ -14,11 +14,24 @@ namespace {
 using interpreter::Tensor;
 using onnx::DataType;
 
-/// 16-bit floats keep float32's precision, as the lifted program does. 32-bit integers do not wrap:
-/// they hold sizes, which stand for any number of points.
+/// 16-bit floats keep float32's precision, as the lifted program does. 32-bit integers may hold
+/// sizes, which stand for any number of points and so must not wrap.
 DataType widened(DataType type) {
   if (type == DataType::float16 || type == DataType::bfloat16) return DataType::float32;
   return type == DataType::int32 || type == DataType::uint32 ? DataType::int64 : type;
+}
+
+/// The program computes in floats, so what an integer type would lose is dropped here.
+Lifted in_result_type(const Site& site, Lifted result) {
+  static const std::set<std::string_view> make_fractions{
+      "Div",        "Erf",   "Gemm", "Pow", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp",
+      "ReduceMean", "Shrink"};
+  static const std::set<std::string_view> overflow{"Abs", "Add", "Div",    "Einsum",
+                                                   "Mul", "Neg", "Shrink", "Sub"};
+  const DataType type = site.result_type();
+  if (is_floating(type) || type == DataType::undefined) return result;
+  if (make_fractions.contains(site.node.type)) result = truncate(result);
+  return overflow.contains(site.node.type) ? wrapped(result, type) : result;
 }
 
 Lifted lift_node(const Site& site) {
@@ -44,7 +57,7 @@ Lifted lift_node(const Site& site) {
         "point order",
         node.outputs[site.call.output]);
   }
-  return found->second(site);
+  return in_result_type(site, found->second(site));
 }
 
 double source_of_size(Lifting& lifting, const Axis& axis) {
@@ -202,6 +215,12 @@ Value evaluate(const Site& site) {
     call.inputs[1] = &type_only;
     read.pop_back();
   }
+  // The division is in the scale's own type, and that decides some codes.
+  Tensor divisor;
+  if (node.type == "QuantizeLinear" && site.has(1) && call.inputs[1] != nullptr) {
+    divisor = call[1].to(site.value(1).type);
+    call.inputs[1] = &divisor;
+  }
   std::erase(read, nullptr);
   const bool lifted = std::ranges::any_of(read, [](auto* in) { return in->lifted.has_value(); });
   const bool sized = std::ranges::any_of(read, [](auto* in) { return in->sources != nullptr; });
@@ -212,8 +231,9 @@ Value evaluate(const Site& site) {
   const interpreter::Outputs results = run(call);
   if (call.output >= results.size()) fail("its output {} is not supported", call.output);
   const Tensor& result = results[call.output];
-  if (!sized) return constant_value(site.result_type(), result);
-  return constant_value(site.result_type(), result, trace_sources(site, run, result.shape));
+  const DataType type = site.result_type();
+  if (!sized) return constant_value(type, is_floating(type) ? result : result.to(type));
+  return constant_value(type, result, trace_sources(site, run, result.shape));
 }
 
 }  // namespace pointmill::lifting

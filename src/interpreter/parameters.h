@@ -31,6 +31,8 @@ Shape gathered(Shape shape, int axis, const Shape& indices);
 Integers reduced_axes(const Call& call, std::size_t rank);
 /// `shape` with `axes` set to 1, or removed where `keepdims` is 0.
 Shape reduced_shape(const Call& call, const Shape& shape, const Integers& axes);
+/// The axes of a MeanVarianceNormalization.
+Integers normalized_axes(const Call& call, std::int64_t rank);
 
 /// The axes whose sizes a Shape gives.
 AxisRange measured_axes(const Call& call, std::int64_t rank);

@@ -63,7 +63,14 @@ Window window_along(const onnx::Node& node, const Shape& shape, const Shape& ker
                 node.integer("ceil_mode", 0) != 0};
   if (window.kernel < 1 || window.kernel > INT32_MAX) fail("its kernel is malformed");
   const std::string automatic = node.text("auto_pad", "");
-  if (automatic == "VALID") window.before = window.after = 0;
+  if (automatic == "VALID") {
+    window.before = window.after = 0;
+    // ONNX's text drops the last, partial window, and its shape inference keeps it.
+    if (window.rounds_up && (window.size - window.span()) % window.stride != 0) {
+      throw Unsupported(
+          "runtimes disagree on ceil_mode with auto_pad VALID; remove one of the two attributes");
+    }
+  }
   if (automatic.starts_with("SAME")) {
     const std::int64_t reach = round_up(window.size, window.stride) - window.stride + window.span();
     const std::int64_t padding = std::max<std::int64_t>(reach - window.size, 0);

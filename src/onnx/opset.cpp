@@ -123,6 +123,13 @@ void raise_functions(Model& model, int opset) {
 
 }  // namespace
 
+bool is_training(const Node& norm, int opset) {
+  if (opset >= 14) return norm.integer("training_mode", 0) != 0;
+  return norm.outputs.size() > 1 &&
+         std::any_of(norm.outputs.begin() + 1, norm.outputs.end(),
+                     [](const std::string& name) { return !name.empty(); });
+}
+
 void raise_opset(Model& model, int opset) {
   if (opset <= model.opset) return;
   if (opset > latest_opset) {

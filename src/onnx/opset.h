@@ -9,4 +9,8 @@ namespace pointmill::onnx {
 /// and throws, naming the node, if one has no such form.
 void raise_opset(Model& model, int opset);
 
+/// Whether a BatchNormalization uses its batch's statistics. Before opset 14, naming any further
+/// output asks for that.
+bool is_training(const Node& norm, int opset);
+
 }  // namespace pointmill::onnx

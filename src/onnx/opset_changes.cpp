@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "onnx/opset.h"
 #include "onnx/tensor_values.h"
 
 namespace pointmill::onnx {
@@ -99,7 +100,11 @@ void as_matrix(Rewrite& r, std::int64_t axis) {
   if (r.goal >= 14) reshape.set(integer_attribute("allowzero", 1));
 }
 
-void axes_to_input(Rewrite& r) { list_to_input(r, "axes", 1); }
+/// For Squeeze and Unsqueeze, an empty list is not the same as none.
+void axes_to_input(Rewrite& r) {
+  if (r.node.find("axes")) set_input(r, 1, list(r, "axes", r.node.integers("axes")));
+  r.node.erase("axes");
+}
 
 void floats_only(Rewrite& r) {
   const DataType type = r.scope[r.node.inputs[0]].type;
@@ -112,16 +117,11 @@ void attention_25(Rewrite& r) {
   r.node.erase("kv_num_heads");
 }
 
-bool has_statistics(const Node& node) {
-  return std::any_of(node.outputs.begin() + 1, node.outputs.end(),
-                     [](const std::string& name) { return !name.empty(); });
-}
-
 void batch_normalization_9(Rewrite& r) {
   const bool spatial = r.node.integer("spatial", 1) != 0;
   r.node.erase("spatial");
   if (spatial) return;
-  if (has_statistics(r.node)) fail("it trains, and is not spatial");
+  if (is_training(r.node, 8)) fail("it trains, and is not spatial");
   const std::string all = list(r, "all", {-1});
   for (std::size_t input = 1; input < r.node.inputs.size(); ++input) {
     r.node.inputs[input] = add(r, "flat", "Reshape", {r.node.inputs[input], all});
@@ -131,7 +131,7 @@ void batch_normalization_9(Rewrite& r) {
 
 /// Until now, it was the further outputs that asked for training.
 void batch_normalization_14(Rewrite& r) {
-  if (!has_statistics(r.node)) return r.node.outputs.resize(1);
+  if (!is_training(r.node, 13)) return r.node.outputs.resize(1);
   if (is_read(r, 3) || is_read(r, 4)) fail("its saved mean and variance are no longer outputs");
   r.node.set(integer_attribute("training_mode", 1));
   r.node.outputs.resize(3);

@@ -162,6 +162,7 @@ std::vector<DataType> output_types(const Node& node, int opset, std::span<const 
   if (signature->inputs == "." || node.is("DequantizeLinear")) {
     main = type_by_attributes(node, inputs);
   }
+  if (node.is("RMSNormalization") && inputs.size() > 1) main = inputs[1];
   for (const std::size_t at : main_operands(node, inputs).inputs) {
     if (main == DataType::undefined && letter(signature->inputs, at) == 'T') main = inputs[at];
   }

@@ -147,6 +147,19 @@ def test_softmax_over_the_last_axis_stays_one_node(tmp_path: Path) -> None:
     assert [node.op_type for node in result.graph.node] == ["Transpose", "MatMul", "Softmax"]
 
 
+def test_empty_axes_stay_empty(tmp_path: Path) -> None:
+    nodes = "u = Unsqueeze <axes: ints = []> (x) y = Squeeze <axes: ints = []> (u)"
+    result = raised(parse(11, nodes), 13, tmp_path)
+    assert [len(node.input) for node in result.graph.node if node.op_type != "Constant"] == [2, 2]
+
+
+def test_rms_norm_has_the_type_of_its_scale(tmp_path: Path) -> None:
+    nodes = "h = Cast <to = 10> (x) n = RMSNormalization(h, s) y = MatMul(n, w)"
+    model = parse(23, nodes, 4, ", float[5] s, float[5,5] w")
+    assert "(MatMul)" not in cast(model, 24, tmp_path)  # No warning of mixed operands.
+    onnx.checker.check_model(onnx.load(tmp_path / "out.onnx"), full_check=True)
+
+
 def test_old_initializers_stay_constants(tmp_path: Path) -> None:
     model = parse(8, "y = Mul(x, w)", 4, ", float[1] w = {3}")
     model.ir_version = 3

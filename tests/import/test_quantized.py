@@ -66,6 +66,40 @@ def test_rounding_is_exact(tmp_path: Path, codes: type) -> None:
     )
 
 
+@pytest.mark.parametrize(
+    "zero", [np.int8(-3), np.uint8(101), np.int16(7), np.array([1, 2, -5, 0], np.int8)]
+)
+def test_ties_go_to_even_before_the_zero_point(tmp_path: Path, zero: np.ndarray) -> None:
+    points = np.arange(-600, 600, dtype=np.float32).repeat(4).reshape(-1, 4) * 1.5
+    scale = np.full(zero.shape, 3.0)
+    model = build(lambda g: pair(g, g.input("B", "N", 4), scale, zero, axis=2), 1, "n", 21)[1]
+    np.testing.assert_array_equal(
+        lifted(tmp_path, model, points), evaluated(model, points[None])[0]
+    )
+
+
+def test_ties_before_a_layer_in_8_bits(tmp_path: Path) -> None:
+    def network(g: Graph) -> str:
+        weights = g.DequantizeLinear(np.eye(4, dtype=np.int8), 1.0, np.int8(0))
+        return g.MatMul(pair(g, g.input("B", "N", 4), 1.0, np.uint8(101)), weights)
+
+    points = np.arange(-20, 20, dtype=np.float32).reshape(-1, 4) / 2
+    lifted(tmp_path, build(network, 1, "n", 19)[1], points)
+    precisions, actual = on_kernels(tmp_path, "cpu")
+    assert precisions == ["int8"]
+    np.testing.assert_allclose(actual, np.rint(points), rtol=0, atol=1e-4)
+
+
+def test_weights_are_divided_in_the_type_of_their_scale(tmp_path: Path) -> None:
+    def network(g: Graph) -> str:
+        weights = np.array([6.65, 7.05, 7.65, 8.55], np.float16)
+        codes = g.QuantizeLinear(weights, np.float16(0.1), np.int8(0))
+        return g.Add(g.input("B", "N", 4), g.Cast(codes, to=TensorProto.FLOAT))
+
+    actual = lifted(tmp_path, build(network, 1, "n", 23)[1], np.zeros((1, 4)))
+    assert actual.tolist() == [[66, 70, 76, 86]]  # In FP32 they would be 67, 71, 77 and 85.
+
+
 def test_cast_to_fp8_rounds(tmp_path: Path) -> None:
     def network(g: Graph) -> str:
         return g.Cast(g.Cast(g.input("B", "N", 4), to=TensorProto.FLOAT8E4M3FN), to=1)

@@ -160,6 +160,14 @@ def test_slice_that_cuts_only_large_clouds(tmp_path: Path) -> None:
     assert ORDER in message
 
 
+def test_transposed_convolution_that_widens_one_channel(tmp_path: Path) -> None:
+    def network(g: Graph) -> str:
+        x, weights = g.Unsqueeze(first(g), [3]), g.weights(8, 2, 1, 1)
+        return g.ConvTranspose(x, weights, strides=[1, 2], auto_pad="SAME_UPPER")
+
+    assert "skip or pad" in refusal(tmp_path, network, 1, 24)
+
+
 def test_axes_that_cannot_be_told_apart(tmp_path: Path) -> None:
     message = refusal(tmp_path, lambda g: g.ReduceMax(g.input("B", "N", 4), [1]), 1, 4)
     assert "either could be the points" in message

@@ -122,6 +122,15 @@ def test_empty_tensors(probe: Probe, dtype: type) -> None:
     assert_same(probe.node("Pad", x, [0, 1, 0, 0, 0, 0])[0], np.zeros((2, 1, 3)))
 
 
+def test_empty_axes_squeeze_nothing(probe: Probe) -> None:
+    x = normal(1, 2, 1)
+    assert probe.node("Squeeze", x, np.zeros(0, int))[0].shape == x.shape
+    assert probe.node("Squeeze", x)[0].shape == (2,)
+    old = parse("g (float[1, 2, 1] x) => (float[1, 2, 1] y) { y = Squeeze<axes: ints = []>(x) }")
+    old.opset_import[0].version = 11
+    assert probe.run(old, x)[0].shape == x.shape
+
+
 def test_shapes_follow_from_sizes_alone(probe: Probe) -> None:
     model = parse("""g (float[N, 6] x) => (float[A, B] y, int64[2] s) {
         half = Constant<value_ints = [1, 2]>()

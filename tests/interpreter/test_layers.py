@@ -150,6 +150,20 @@ def test_statistics_are_in_the_stash_type(probe: Probe, operator: str) -> None:
     assert not probe.node(operator, far, ones, stash_type=onnx.TensorProto.FLOAT16)[0].any()
 
 
+def test_batch_statistics_are_in_fp32(probe: Probe) -> None:
+    far = np.array([[300], [-300]], np.float16)
+    one, zero = np.array([[1], [0]], np.float16)
+    result = probe.node("BatchNormalization", far, one, zero, zero, one, training_mode=1)
+    assert result[0].tolist() == [[1], [-1]]
+    assert result.outputs[0].type == onnx.TensorProto.FLOAT16
+
+
+def test_partial_window_with_valid_padding_is_an_obstacle(probe: Probe) -> None:
+    pool: dict[str, Any] = dict(kernel_shape=[3], strides=[2], ceil_mode=1, auto_pad="VALID")
+    assert "runtimes disagree" in probe.node("MaxPool", normal(1, 1, 6), **pool).obstacles[0]
+    assert probe.node("MaxPool", normal(1, 1, 7), **pool)[0].shape == (1, 1, 3)
+
+
 def test_old_softmax_spans_the_later_axes(probe: Probe) -> None:
     np.testing.assert_allclose(
         probe.node("Softmax", normal(2, 3, 4), opset=11)[0].sum((1, 2)), 1, 1e-6

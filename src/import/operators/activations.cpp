@@ -51,7 +51,7 @@ Lifted shrink(const Site& site) {
   const Lifted x = site[0];
   const float bias = site.node.real("bias", 0);
   const float limit = site.node.real("lambd", 0.5F);
-  return (x - bias) * (x > limit) + (x + bias) * (-limit > x);
+  return where(-limit > x, x + bias, binary(Binary::keep, x - bias, x > limit));
 }
 
 /// The first guess is within 0.08. Each step adds the tangent of the error, which cubes it.
@@ -132,7 +132,7 @@ Operators activation_operators() {
       {"Swish", POINTMILL_FORMULA(x * unary(Unary::sigmoid, x * node.real("alpha", 1)))},
       {"Tan", POINTMILL_FORMULA(unary(Unary::sin, x) / unary(Unary::cos, x))},
       {"Tanh", direct<Unary::tanh>},
-      {"ThresholdedRelu", POINTMILL_FORMULA(x * (x > node.real("alpha", 1)))},
+      {"ThresholdedRelu", POINTMILL_FORMULA(binary(Binary::keep, x, x > node.real("alpha", 1)))},
   };
 }
 

@@ -1,3 +1,4 @@
+#include <array>
 #include <cmath>
 
 #include "base/fail.h"
@@ -9,20 +10,13 @@ namespace {
 
 Lifted equal(const Lifted& x, const Lifted& y) { return binary(Binary::equal, x, y); }
 
-/// Integers lose their high bits. Those of 32 bits or more are exact here only far below that.
-Lifted wrapped(const Lifted& x, onnx::DataType type) {
-  if (is_floating(type) || type == onnx::DataType::boolean || size_in_bits(type) > 16) return x;
-  const double count = std::ldexp(1.0, size_in_bits(type));
-  return x - unary(Unary::floor, x / count + (is_signed_integer(type) ? 0.5 : 0)) * count;
-}
-
 template <Binary Function>
 Lifted fold(const Site& site) {
   Lifted result = site[0];
   for (std::size_t input = 1; input < site.inputs.size(); ++input) {
     result = binary(Function, result, site[input]);
   }
-  return wrapped(result, site.result_type());
+  return result;
 }
 
 template <Binary Function>
@@ -30,23 +24,36 @@ Lifted scale_operator(const Site& site) {
   const Lifted x = site[0];
   const Lifted y = site[1];
   const Lifted result = scale(Function, x, y);
-  if (Function == Binary::divide && !is_floating(site.result_type())) return truncate(result);
   // A sum over a count is a mean, and the mean of no points is 0.
   const bool is_mean = (x.tally == Tally::sum && site.value(1).sources) ||
                        (y.tally == Tally::sum && site.value(0).sources);
-  return is_mean ? zero_if_empty(result) : wrapped(result, site.result_type());
+  return is_mean ? zero_if_empty(result) : result;
 }
 
-Lifted power(const Site& site) {
-  const Lifted x = site[0];
-  const Lifted result = binary(Binary::power, x, site[1]);
-  return is_floating(site.result_type()) ? result : truncate(result);
+/// Two parts of 12 bits each, so that the product of any two such parts is exact.
+std::array<Lifted, 2> halves(const Lifted& x) {
+  const Lifted stretched = x * 4097;
+  const Lifted high = stretched - (stretched - x);
+  return {high, x - high};
 }
 
 Lifted modulo(const Site& site) {
   const Lifted x = site[0];
   const Lifted y = site[1];
-  return x - y * (site.node.integer("fmod", 0) != 0 ? truncate(x / y) : unary(Unary::floor, x / y));
+  const Lifted times = truncate(x / y);
+  Lifted rest = x;
+  if (is_floating(site.result_type())) {
+    const std::array<Lifted, 2> parts = halves(y);
+    for (const Lifted& some : halves(times)) {
+      for (const Lifted& part : parts) rest = rest - some * part;
+    }
+    rest = where(equal(times, scalar(site.lifting, 0)), x, rest);  // `y` may be infinite.
+  } else {
+    rest = x - times * y;
+  }
+  // This also mends a quotient that was rounded up to a whole number.
+  const Lifted side = unary(Unary::sign, site.node.integer("fmod", 0) != 0 ? x : y);
+  return rest + binary(Binary::keep, side * unary(Unary::abs, y), 0 > rest * side);
 }
 
 Lifted cast(const Site& site) {
@@ -94,7 +101,7 @@ Operators arithmetic_operators() {
       {"Mul", scale_operator<Binary::multiply>},
       {"Not", [](const Site& in) { return 1 - in[0]; }},
       {"Or", fold<Binary::maximum>},
-      {"Pow", power},
+      {"Pow", fold<Binary::power>},
       {"Sub", fold<Binary::subtract>},
       {"Sum", fold<Binary::add>},
       {"Where", [](const Site& in) { return where(in[0], in[1], in[2]); }},

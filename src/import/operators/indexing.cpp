@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "base/fail.h"
 #include "import/algebra.h"
@@ -50,7 +51,8 @@ Lifted take_ranges(const Site& site) {
     if (site.node.type == "Pad") {
       Shape edge = x.shape();
       edge[axis] = 1;
-      x = concat({x, expand(site.has(2) ? site[2] : scalar(site.lifting, 0), edge)}, axis);
+      const bool has_fill = site.has(2) && interpreter::element_count(site.value(2).shape()) > 0;
+      x = concat({x, expand(has_fill ? site[2] : scalar(site.lifting, 0), edge)}, axis);
     }
     if (range.count > max_channels) fail("it keeps more than {} channels", max_channels);
     x = take(x, axis, interpreter::indices_in(site.call, range, size));
@@ -83,8 +85,14 @@ Lifted look_up(const Lifted& table, int axis, const Lifted& indices) {
   hot_order.resize(rank, -1);
   Integers table_order = count_from(0, table.rank());
   table_order.insert(table_order.begin() + axis, indices.rank(), -1);
-  const Lifted checked = hot + nan_if_out_of_range(hot, indices.rank());
-  return contract(transpose(checked, hot_order), transpose(table, table_order), {classes_axis});
+  const Lifted entries = transpose(table, table_order);
+  const Lifted marks = transpose(hot, hot_order);
+  const Lifted fault = nan_if_out_of_range(marks, classes_axis);
+  // In a product, an infinite entry would make NaN of all the others.
+  if (!std::ranges::all_of(table.numbers, [](float entry) { return std::isfinite(entry); })) {
+    return reduce(Reduction::sum, binary(Binary::keep, entries, marks), {classes_axis}) + fault;
+  }
+  return contract(marks + fault, entries, {classes_axis});
 }
 
 Lifted gather(const Site& site) {
@@ -168,7 +176,10 @@ Lifted one_hot_operator(const Site& site) {
   Integers order = count_from(0, indices.rank());
   order.insert(order.begin() + site.call.axis(-1, order.size() + 1), indices.rank());
   const Lifted whole = is_floating(site.value(0).type) ? truncate(indices) : indices;
-  return transpose(one_hot(whole, depth[0]) * (values[1] - values[0]) + values[0], order);
+  const Lifted hot = one_hot(whole, depth[0]);
+  if (values == std::vector{0.0, 1.0}) return transpose(hot, order);
+  return transpose(where(hot, scalar(site.lifting, values[1]), scalar(site.lifting, values[0])),
+                   order);
 }
 
 Lifted triangle(const Site& site) {

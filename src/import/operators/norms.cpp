@@ -2,6 +2,8 @@
 #include "import/algebra.h"
 #include "import/movement.h"
 #include "import/site.h"
+#include "interpreter/parameters.h"
+#include "onnx/opset.h"
 
 namespace pointmill::lifting {
 namespace {
@@ -35,7 +37,7 @@ Lifted scale_and_shift(const Site& site, const Lifted& x) {
 
 Lifted batch_norm(const Site& site) {
   const Lifted x = site[0];
-  if (site.node.integer("training_mode", site.node.outputs.size() > 1) != 0) {
+  if (onnx::is_training(site.node, site.call.opset)) {
     Integers axes = count_from(2, x.rank());
     if (x.rank() > 0) axes.push_back(0);
     return scale_and_shift(site, standardize(x, axes, epsilon_of(site)));
@@ -94,9 +96,10 @@ Lifted lp_norm(const Site& site) {
 
 Lifted mean_variance_norm(const Site& site) {
   const Lifted x = site[0];
-  Integers axes = site.node.find("axes") ? site.node.integers("axes") : Integers{0, 2, 3};
-  for (std::int64_t& axis : axes) axis = interpreter::resolve_index(axis, x.rank());
-  return standardize(x, axes, 1e-18F);  // The operator adds 1e-9 to the deviation.
+  const Integers axes = interpreter::normalized_axes(site.call, x.rank());
+  const Lifted centred = x - reduce(Reduction::mean, x, axes);
+  const Lifted deviation = unary(Unary::sqrt, reduce(Reduction::mean, centred * centred, axes));
+  return centred / (deviation + site.node.real("epsilon", 1e-9F));
 }
 
 template <bool Logarithm>

@@ -81,8 +81,10 @@ Lifted gemm(const Site& site) {
   const auto times = [&](const Lifted& x, std::string_view attribute) {
     return scale(Binary::multiply, x, scalar(site.lifting, node.real(attribute, 1)));
   };
-  const Lifted product = times(multiply(site[0], node.integer("transA", 0) != 0 ? "km" : "mk",
-                                        site[1], node.integer("transB", 0) != 0 ? "nk" : "kn"),
+  const Lifted left = site[0];
+  const char* matrix = node.integer("transA", 0) != 0 ? "km" : "mk";
+  const Lifted product = times(multiply(left, left.rank() == 1 ? "k" : matrix, site[1],
+                                        node.integer("transB", 0) != 0 ? "nk" : "kn"),
                                "alpha");
   return site.has(2) && node.real("beta", 1) != 0 ? product + times(site[2], "beta") : product;
 }

@@ -1,5 +1,6 @@
 // A tensor of codes is lifted as the numbers that they stand for.
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/fail.h"
@@ -31,8 +32,16 @@ Lifted parameter(const Site& site, std::size_t input) {
 Lifted quantize(const Site& site) {
   auto type = static_cast<DataType>(site.node.integer("output_dtype", 0));
   if (type == DataType::undefined) type = site.has(2) ? site.value(2).type : DataType::uint8;
-  const Lifted scaled = site[0] / parameter(site, 1);
-  return round_to_codes(site.has(2) ? scaled + parameter(site, 2) : scaled, type, site.node);
+  Lifted scaled = site[0] / parameter(site, 1);
+  if (!site.has(2)) return round_to_codes(scaled, type, site.node);
+  // Ties go to even before the zero point is added. An even one spares that step, and so lets the
+  // scale and the zero point fold into the layer before.
+  const Lifted zero = parameter(site, 2);
+  const auto is_even = [](float code) { return std::fmod(code, 2) == 0; };
+  if (!is_floating(type) && !(zero.is_constant() && std::ranges::all_of(zero.numbers, is_even))) {
+    scaled = unary(Unary::round, scaled);
+  }
+  return round_to_codes(scaled + zero, type, site.node);
 }
 
 Lifted dequantize(const Site& site) {

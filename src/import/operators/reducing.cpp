@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cfloat>
 
 #include "base/fail.h"
 #include "import/algebra.h"
@@ -28,7 +29,8 @@ Lifted log_sum(const Lifted& x, const Integers& axes) {
 }
 
 Lifted log_sum_exp(const Lifted& x, const Integers& axes) {
-  const Lifted largest = reduce(Reduction::max, x, axes);
+  // An infinite one, taken from itself, would give NaN.
+  const Lifted largest = unary(Unary::clip, reduce(Reduction::max, x, axes), -FLT_MAX, FLT_MAX);
   return largest + log_sum(unary(Unary::exp, x - largest), axes);
 }
 
@@ -72,10 +74,17 @@ template <Formula Compute>
 Lifted reduce_operator(const Site& site) {
   const Lifted x = site[0];
   const Integers axes = interpreter::reduced_axes(site.call, x.axes.size());
-  const Lifted result =
-      reshape(Compute(x, axes), interpreter::reduced_shape(site.call, x.shape(), axes));
-  const bool whole = is_floating(site.result_type()) || site.node.type != "ReduceMean";
-  return whole ? result : truncate(result);
+  return reshape(Compute(x, axes), interpreter::reduced_shape(site.call, x.shape(), axes));
+}
+
+/// A product with the count's inverse may fall just short of a whole number, so this divides.
+Lifted mean_of_integers(const Lifted& x, const Integers& axes) {
+  return sum(x, axes) / binary(Binary::maximum, sum(binary(Binary::equal, x, x), axes), 1);
+}
+
+Lifted mean(const Site& site) {
+  return is_floating(site.result_type()) ? reduce_operator<plain<Reduction::mean>>(site)
+                                         : reduce_operator<mean_of_integers>(site);
 }
 
 template <Formula Compute>
@@ -130,7 +139,7 @@ Operators reducing_operators() {
       {"ReduceLogSum", reduce_operator<log_sum>},
       {"ReduceLogSumExp", reduce_operator<log_sum_exp>},
       {"ReduceMax", reduce_operator<plain<Reduction::max>>},
-      {"ReduceMean", reduce_operator<plain<Reduction::mean>>},
+      {"ReduceMean", mean},
       {"ReduceMin", reduce_operator<plain<Reduction::min>>},
       {"ReduceProd", reduce_operator<product>},
       {"ReduceSum", reduce_operator<sum>},

@@ -22,12 +22,10 @@ bool is_channels(const Axis& axis) { return only(Role::channel, axis) == axis; }
 /// Lays the windows along a channel axis end to end, so that they tile it. Padding reads `fill`.
 Lifted unfold(const Site& site, const Lifted& x, std::int64_t axis, const Window& window,
               double fill) {
-  const std::int64_t room = window.before + window.size + window.after - window.span();
-  if (room < 0) throw interpreter::ShapeError("its kernel is larger than its input");
-  if (window.rounds_up && room % window.stride != 0) {
+  const std::int64_t count = window.count();
+  if (window.index(count - 1, window.kernel - 1) >= window.size + window.after) {
     fail("a window that hangs over the last channel is not supported; turn ceil_mode off");
   }
-  const std::int64_t count = room / window.stride + 1;
   if (count > max_channels / window.kernel) fail("it needs more than {} channels", max_channels);
   Integers indices;
   for (std::int64_t at = 0; at < count * window.kernel; ++at) {
@@ -118,12 +116,13 @@ Lifted convolve(const Site& site) {
     if (!window.tiles() || (window.kernel > 1 && !has(Role::channel, x.axes[axis]))) {
       require_channels(x, axis, "slides a wide, strided or padded kernel along");
     }
-    const Integers extra = site.node.integers("output_padding");
+    const auto spreads = [&] {
+      const interpreter::Sliding sliding(site.node, in, kernel);
+      return window.kernel > 1 || sliding.places[at] != window.size || !sliding.windows[at].tiles();
+    };
     if (!window.tiles() && !transposed && is_channels(x.axes[axis])) {
       x = unfold(site, x, axis, window, 0);
-    } else if (!window.tiles() ||
-               (transposed && (window.kernel > 1 || site.node.find("output_shape") ||
-                               std::ranges::count(extra, 0) < std::ssize(extra)))) {
+    } else if (!window.tiles() || (transposed && spreads())) {
       fail("its windows overlap, skip or pad, which is not supported");
     }
     result.push_back(size_of(x.axes[axis]) / window.kernel);

@@ -1,5 +1,5 @@
 // Statistics are in the type that `stash_type` names. An operator without it has them in its own
-// type, which is the worst that a runtime may do, unless the node tests need FP32.
+// type, which is the worst that a runtime may do, unless ONNX asks for FP32.
 
 #include <algorithm>
 
@@ -7,6 +7,8 @@
 #include "interpreter/matrices.h"
 #include "interpreter/operators/families.h"
 #include "interpreter/operators/steps.h"
+#include "interpreter/parameters.h"
+#include "onnx/opset.h"
 
 namespace pointmill::interpreter {
 namespace {
@@ -51,15 +53,15 @@ Outputs batch_normalization(const Call& call) {
   const Step x(call, 0);
   const auto normalized = [&](const Step& centred, const Step& variance) {
     const Step scaled = centred * per_channel(call, 1, x) / deviation(call, variance);
-    return (scaled + per_channel(call, 2, x)).tensor;
+    return (scaled + per_channel(call, 2, x)).to(call.type()).tensor;
   };
-  if (call.opset < 14 && call.wants(1)) throw Unsupported("training mode needs opset 14");
-  if (call.node.integer("training_mode", 0) == 0) {
+  if (!onnx::is_training(call.node, call.opset)) {
     return {normalized(x - per_channel(call, 3, x), per_channel(call, 4, x))};
   }
+  if (call.opset < 14) throw Unsupported("training mode needs opset 14");
   Integers axes = axes_from(0, call[0].rank());
   std::erase(axes, 1);
-  const Moments batch = moments_of(x, axes);
+  const Moments batch = moments_of(x.to(sum_type(call.type())), axes);
   const double momentum = call.node.real("momentum", 0.9F);
   const auto running = [&](std::size_t input, const Step& now) {
     return (Step(call, input) * momentum + now.reshaped(call[input].shape) * (1 - momentum)).tensor;
@@ -122,8 +124,7 @@ Outputs lp_normalization(const Call& call) {
 }
 
 Outputs mean_variance_normalization(const Call& call) {
-  Integers axes = call.node.find("axes") ? call.node.integers("axes") : Integers{0, 2, 3};
-  if (axes.empty()) axes = axes_from(0, call[0].rank());
+  const Integers axes = normalized_axes(call, call[0].rank());
   const Step x = Step(call, 0).to(call.opset < 29 ? call.type() : sum_type(call.type()));
   Moments moments = moments_of(x, axes);
   if (call.opset < 29)
@@ -133,6 +134,12 @@ Outputs mean_variance_normalization(const Call& call) {
 }
 
 }  // namespace
+
+Integers normalized_axes(const Call& call, std::int64_t rank) {
+  Integers axes = call.node.find("axes") ? call.node.integers("axes") : Integers{0, 2, 3};
+  for (std::int64_t& axis : axes) axis = resolve_index(axis, rank);
+  return axes.empty() ? axes_from(0, rank) : axes;
+}
 
 Operators norm_operators() {
   return {

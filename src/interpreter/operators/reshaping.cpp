@@ -33,7 +33,7 @@ Shape squeezed(const Call& call, Shape shape) {
   constexpr std::int64_t gone = -1;
   const Integers axes = call.integers("axes", 1);
   for (const std::int64_t axis : axes) shape[resolve_index(axis, std::ssize(shape))] = gone;
-  std::erase(shape, axes.empty() ? 1 : gone);
+  std::erase(shape, call.has(1) || call.node.find("axes") ? gone : 1);
   return shape;
 }
 
