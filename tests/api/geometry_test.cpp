@@ -75,6 +75,15 @@ TEST_P(Geometry, FarthestPoints) {
   }
 }
 
+// Late picks lie far apart for their distances, and a GPU makes several of those at a time.
+TEST_P(Geometry, FarthestPointsUntilNoneIsLeft) {
+  for (const auto shape : scene_shapes) {
+    const Scene scene(3, {600, 1000, 4096}, 1, shape);
+    expect_as_pairs(farthest_points(clouds_of(scene), 1024), OpKind::farthest, 1024, 0, scene,
+                    scene);
+  }
+}
+
 TEST_P(Geometry, NeighboursAmongPositions) {
   for (const auto shape : scene_shapes) {
     const Scene scene(3, {1, 0, 33, 700, 5, 40000}, 1, shape);

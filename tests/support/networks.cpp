@@ -192,6 +192,18 @@ Program edges() {
       {b.concat({b.reduce(Reduction::mean, x), b.reduce(Reduction::max, b.gather(least, near))})});
 }
 
+// Layers between the neighbours and their max, which a GPU takes in turns.
+Program edge_layers() {
+  RandomBuilder b;
+  const ValueId points = b.points(3);
+  const ValueId near = b.search(OpKind::nearest, points, points, 7, INFINITY);
+  const auto edge_layer = [&](ValueId x, std::initializer_list<int> widths) {
+    const ValueId difference = b.binary(Binary::subtract, b.gather(x, near), x);
+    return b.reduce(Reduction::max, b.mlp(b.concat({difference, x}), widths));
+  };
+  return b.finish_with({edge_layer(edge_layer(edge_layer(points, {64, 64}), {64, 64}), {24, 21})});
+}
+
 }  // namespace
 
 const std::vector<Network>& networks() {
@@ -208,6 +220,7 @@ const std::vector<Network>& networks() {
       {"pointwise", pointwise},
       {"sampled", sampled},
       {"edges", edges},
+      {"edge_layers", edge_layers},
   };
   return all;
 }

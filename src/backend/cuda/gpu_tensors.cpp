@@ -66,9 +66,7 @@ class GpuTensors final : public TensorDevice {
     Handle memory = nullptr;
     check(driver().borrow(&memory, bytes, state_.pool, stream), "allocate memory on the GPU");
     return {memory, [&gpu = gpu_, stream](Handle borrowed) {
-              if (driver().push_context(gpu.context) != 0) return;
-              driver().give_back(borrowed, stream);
-              driver().pop_context(nullptr);
+              release_on(gpu, [&] { driver().give_back(borrowed, stream); });
             }};
   }
 

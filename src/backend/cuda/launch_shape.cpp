@@ -28,11 +28,13 @@ void shape_tiles(LaunchShape& shape, const Gpu& gpu, const Kernel& kernel,
   const int groups = few && tiles > room ? max_groups : choice.groups;
   const std::int64_t rounds = divide_up<std::int64_t>(tiles, groups);
 
-  // Multiprocessors that no tile is left for take shares of a pooled product's channels.
-  const auto shares = static_cast<int>(std::clamp<std::int64_t>(
-      room / std::max<std::int64_t>(rounds, 1), 1, divide_up(kernel.channel_blocks, groups)));
+  // Multiprocessors that no tile is left for take shares of a pooled product's channels, or of the
+  // turns.
+  const int most_shares = std::max(kernel.turns, divide_up(kernel.channel_blocks, groups));
+  const auto shares = static_cast<int>(
+      std::clamp<std::int64_t>(room / std::max<std::int64_t>(rounds, 1), 1, most_shares));
   const int chunks = round_up(divide_up(kernel.pooled_chunks, shares), groups);
-  const int down = chunks == 0 ? 1 : divide_up(kernel.pooled_chunks, chunks);
+  const int down = chunks == 0 ? shares : divide_up(kernel.pooled_chunks, chunks);
   int shared_bytes = kernel.shared_bytes + groups * kernel.group_shared_bytes;
   // Blocks that start early go wherever there is room, two to a multiprocessor while others idle,
   // unless each takes over half of the shared memory.

@@ -125,8 +125,29 @@ TEST_P(OnGpu, GraphOfAnEnqueuedCallFollowsTheOffsetsOnTheDevice) {
   replay({0, 1, 333});
 }
 
+// As when Python collects one while PyTorch captures.
+TEST_P(OnGpu, DroppingAnEngineLeavesACaptureWhole) {
+  const Program program = network("small");
+  std::optional<Context> context(build_engine(program, options()));
+  context->run(random_batch(program, {100}).view());
+  const cuda::Gpu& gpu = cuda::open_gpu(0);
+  const cuda::GpuScope scope(gpu);
+  const cuda::Resource stream = cuda::make_stream(gpu);
+  cuda::DeviceMemory memory(gpu);
+  int value = 1;
+  memory.upload(&value, sizeof value, stream.get());
+  const cuda::Resource graph = cuda::capture(gpu, stream.get(), [&] {
+    context.reset();
+    cuda::clear(memory.data(), sizeof value, stream.get());
+  });
+  cuda::check(cuda::driver().launch_graph(graph.get(), stream.get()), "launch the graph");
+  cuda::copy(&value, memory.data(), sizeof value, stream.get());
+  cuda::synchronize(stream.get());
+  EXPECT_EQ(value, 0);
+}
+
 TEST_P(OnGpu, EveryLaunchChoiceGivesTheSameBytes) {
-  for (const char* name : {"segmenter", "attention", "negative_maxima"}) {
+  for (const char* name : {"segmenter", "attention", "negative_maxima", "edge_layers"}) {
     const Program program = network(name);
     const Engine engine = build_engine(program, options());
     // An engine is immutable but for this test, which stands in for the tuner.

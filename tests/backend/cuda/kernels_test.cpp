@@ -175,6 +175,12 @@ TEST(Generator, AnOperandFromBeforeALoopIsRenewedInIt) {
   EXPECT_THAT(fused->source, HasSubstr("renew("));
 }
 
+TEST(Generator, MaxPoolsOverTheNeighboursOfPointsTakeThemInTurns) {
+  const std::vector<Kernel> kernels =
+      generated(network("edge_layers"), {hopper, Precision::fp16}).kernels;
+  EXPECT_EQ(std::ranges::count(kernels, 7, &Kernel::turns), 3);
+}
+
 TEST_F(Kernels, ExampleModelFitsEveryOtherCard) {
   for (const auto& [capability, kilobytes] :
        {std::pair(80, 163), {86, 99}, {87, 163}, {89, 99}, {100, 227}, {120, 99}}) {
@@ -235,8 +241,10 @@ TEST_F(Kernels, SearchesHaveNoSpillsAtTheirLimits) {
   for (const auto& [channels, count] : {std::pair(3, 256), {64, 20}, {128, 32}, {256, 128}}) {
     const Operation search{.kind = OpKind::nearest, .channels = count, .alpha = INFINITY};
     const Kernel kernel = search_kernel(search, {channels});
-    EXPECT_THAT(compile_source(kernel.source, smallest).log, HasSubstr(" 0 bytes spill stores"))
-        << kernel.source;
+    for (const Architecture& card : {smallest, hopper}) {
+      EXPECT_THAT(compile_source(kernel.source, card).log, HasSubstr(" 0 bytes spill stores"))
+          << kernel.source;
+    }
     EXPECT_LE(kernel.shared_bytes, smallest.shared_bytes);
   }
   EXPECT_THAT(compile_source(blend_kernel_source(3), hopper).log,

@@ -1,7 +1,8 @@
 #pragma once
 
 // Farthest-point sampling. A block takes a cloud. Each pick depends on the last, so what counts is
-// the time from one to the next: one barrier, and work only where the new pick can be the nearest.
+// the number of rounds. In a round every warp proposes its farthest row, and the proposals are
+// taken in order for as long as that is sure to be what picking one at a time would do.
 
 #include "point_tree.cuh"
 
@@ -20,9 +21,14 @@ struct alignas(8) Candidate {
     return {most, __reduce_min_sync(all_lanes, distance == most ? row : ~0U)};
   }
 
-  POINTMILL_DEVICE void join(Candidate other) {
-    if (other.distance > distance || (other.distance == distance && other.row < row)) *this = other;
-  }
+  /// The highest is picked first.
+  POINTMILL_DEVICE unsigned long long key() const { return key_of(distance, ~row); }
+};
+
+struct Proposal {
+  Candidate best;
+  /// `w` holds the most that any row of its warp is from the picks, once this is one of them.
+  float4 position;
 };
 
 /// A warp keeps some neighbouring rows in its registers.
@@ -30,9 +36,11 @@ template <int Channels>
 class HeldRows {
  public:
   POINTMILL_DEVICE HeldRows(const Tree& tree, const float* rows) : box_(Box::empty()) {
+    const int buckets = divide_up(tree.buckets, sampler_warps);
 #pragma unroll
     for (int i = 0; i < each; ++i) {
-      const int place = (threadIdx.x / warp_threads * each + i) * warp_threads + lane();
+      const int bucket = threadIdx.x / warp_threads * buckets + min(i, buckets - 1);
+      const int place = bucket * bucket_rows + lane();
       points_[i] = tree.points[min(place, tree.rows - 1)];
       nearest_[i] = no_distance;
       box_.join({points_[i], points_[i]});
@@ -44,22 +52,32 @@ class HeldRows {
     __syncthreads();
   }
 
-  POINTMILL_DEVICE Candidate after(int row) {
-    const float* own = copies() + row * Channels;
-    const float4 pick{own[0], Channels > 1 ? own[1] : 0, Channels > 2 ? own[2] : 0, 0};
-    if (box_.reach(pick) >= best_.distance) return best_;
+  POINTMILL_DEVICE Box box() const { return box_; }
+
+  POINTMILL_DEVICE void take(float4 pick) {
+#pragma unroll
+    for (int i = 0; i < each; ++i)
+      nearest_[i] = min(nearest_[i], distance_between(pick, points_[i]));
+  }
+
+  POINTMILL_DEVICE Proposal propose() const {
     unsigned most = 0;
 #pragma unroll
-    for (int i = 0; i < each; ++i) {
-      nearest_[i] = min(nearest_[i], distance_between(pick, points_[i]));
-      most = max(most, nearest_[i]);
-    }
+    for (int i = 0; i < each; ++i) most = max(most, nearest_[i]);
     unsigned lowest = ~0U;
 #pragma unroll
     for (int i = 0; i < each; ++i) {
       lowest = min(lowest, nearest_[i] == most ? __float_as_uint(points_[i].w) : ~0U);
     }
-    return best_ = Candidate{most, lowest}.over_warp();
+    const Candidate best = Candidate{most, lowest}.over_warp();
+    const float* own = copies() + best.row * Channels;
+    float4 position{own[0], Channels > 1 ? own[1] : 0, Channels > 2 ? own[2] : 0, 0};
+    unsigned rest = 0;
+#pragma unroll
+    for (int i = 0; i < each; ++i)
+      rest = max(rest, min(nearest_[i], distance_between(position, points_[i])));
+    position.w = __uint_as_float(__reduce_max_sync(all_lanes, rest));
+    return {best, position};
   }
 
  private:
@@ -69,7 +87,6 @@ class HeldRows {
   float4 points_[each];
   unsigned nearest_[each];
   Box box_;
-  Candidate best_{no_distance, 0};
 };
 
 /// For a larger cloud. A lane owns some buckets, and the warp updates those that a pick can reach.
@@ -78,10 +95,12 @@ class StoredRows {
  public:
   POINTMILL_DEVICE StoredRows(const Tree& tree, const float* rows) : tree_(tree), rows_(rows) {}
 
-  POINTMILL_DEVICE Candidate after(int row) {
-    const float4 pick = load_position<Channels>(rows_, row);
+  /// Its buckets lie all over the cloud.
+  POINTMILL_DEVICE Box box() const { return {Box::empty().high, Box::empty().low}; }
+
+  POINTMILL_DEVICE void take(float4 pick) {
     auto* records = reinterpret_cast<Candidate*>(tree_.records);
-    Candidate best{0, ~0U};
+    best_ = {0, ~0U};
     for (int first = threadIdx.x / warp_threads; first < tree_.buckets; first += sampler_threads) {
       // Neighbouring buckets go to different warps.
       const int bucket = first + lane() * sampler_warps;
@@ -94,10 +113,17 @@ class StoredRows {
         const Candidate found = update(first + owner * sampler_warps, pick);
         if (lane() == owner) records[bucket] = own = found;
       }
-      best.join(own);
+      if (own.key() > best_.key()) best_ = own;
     }
     started_ = true;
-    return best.over_warp();
+  }
+
+  /// With no bound on its other rows, a round makes one pick.
+  POINTMILL_DEVICE Proposal propose() const {
+    const Candidate best = best_.over_warp();
+    float4 position = load_position<Channels>(rows_, best.row);
+    position.w = infinity();
+    return {best, position};
   }
 
  private:
@@ -111,21 +137,54 @@ class StoredRows {
 
   const Tree& tree_;
   const float* rows_;
+  Candidate best_{};
   bool started_ = false;
 };
 
 template <typename Rows>
-POINTMILL_DEVICE void pick_rows(Rows rows, int count, int base, int* indices) {
-  // In turns, so that a warp that is ahead writes where none still reads.
-  __shared__ Candidate candidates[2][sampler_warps];
-  int row = 0;
+POINTMILL_DEVICE void pick_rows(Rows rows, float4 first, int count, int base, int* indices) {
+  __shared__ Candidate candidates[sampler_warps];
+  __shared__ float4 positions[sampler_warps];
+  __shared__ float4 picks[sampler_warps];  // A copy, for warps that are behind when one proposes.
+  __shared__ int2 ranks[sampler_warps];    // And how many picks are sure, for all that it knows.
+  __shared__ Box boxes[sampler_warps];
+  const int warp = threadIdx.x / warp_threads;
+  const int other = lane() % sampler_warps;
+  const auto propose = [&] {
+    const Proposal own = rows.propose();
+    if (lane() == 0) candidates[warp] = own.best, positions[warp] = own.position;
+  };
+  if (threadIdx.x == 0) indices[0] = base;
+  if (lane() == 0) boxes[warp] = rows.box();
+  rows.take(first);
+  propose();
 #pragma unroll 1
-  for (int pick = 0; pick < count; ++pick) {
-    if (threadIdx.x == 0) indices[pick] = base + row;
-    const Candidate own = rows.after(row);
-    if (lane() == 0) candidates[pick % 2][threadIdx.x / warp_threads] = own;
+  for (int done = 1; done < count;) {
     __syncthreads();
-    row = candidates[pick % 2][lane() % sampler_warps].over_warp().row;
+    const Candidate own = candidates[warp];
+    const float4 position = positions[warp];
+    const float4 rival = positions[other];
+    // A short cloud's last row is in several warps, of which the first wins.
+    const bool ahead = candidates[other].key() + (other < warp) > own.key();
+    const bool lowers = distance_between(rival, position) < own.distance;
+    const bool leaves_farther = __float_as_uint(rival.w) >= own.distance;
+    const int rank = __popc(__ballot_sync(all_lanes, ahead)) / (warp_threads / sampler_warps);
+    const bool unsure = __any_sync(all_lanes, ahead & (lowers | leaves_farther));
+    if (lane() == 0) picks[warp] = position, ranks[warp] = {rank, unsure ? rank : sampler_warps};
+    const unsigned lowering = __ballot_sync(all_lanes, lowers);
+    const unsigned reaching = __ballot_sync(all_lanes, boxes[warp].reach(rival) < own.distance);
+    __syncthreads();
+    const int sure = min(__reduce_min_sync(all_lanes, ranks[other].y), count - done);
+    const unsigned picked = __ballot_sync(all_lanes, (lane() == other) & (ranks[other].x < sure));
+    if (lane() == 0 && rank < sure) indices[done + rank] = base + own.row;
+    done += sure;
+#pragma unroll 1
+    for (unsigned left = picked & reaching; left != 0;) {
+      const int next = 31 - __clz(left);
+      left ^= 1U << next;
+      rows.take(picks[next]);
+    }
+    if ((picked & lowering) != 0) propose();
   }
 }
 
@@ -139,10 +198,13 @@ POINTMILL_DEVICE void find_farthest(const Launch& launch, const Batch& batch,
   const int base = launch.local ? 0 : tree.first;
   if (tree.rows == 0) {
     for (int pick = threadIdx.x; pick < Count; pick += sampler_threads) indices[pick] = -1;
-  } else if (tree.rows <= sampler_held_rows) {
-    pick_rows(HeldRows<Channels>(tree, rows), Count, base, indices);
+    return;
+  }
+  const float4 first = load_position<Channels>(rows, 0);
+  if (tree.rows <= sampler_held_rows) {
+    pick_rows(HeldRows<Channels>(tree, rows), first, Count, base, indices);
   } else {
-    pick_rows(StoredRows<Channels>(tree, rows), Count, base, indices);
+    pick_rows(StoredRows<Channels>(tree, rows), first, Count, base, indices);
   }
 }
 

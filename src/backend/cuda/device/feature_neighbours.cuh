@@ -341,10 +341,11 @@ POINTMILL_DEVICE void find_feature_neighbours(const Launch& launch, const Batch&
   const char* tiles =
       reinterpret_cast<const char*>(buffers[1]) +
       static_cast<long long>(level.template first_run<feature_tile_rows>(cloud)) * Own::tile_bytes;
-  Own own(buffers[0] + static_cast<long long>(level.first(cloud)) * Channels, level.count(cloud),
+  const int first_row = level.first(cloud);
+  Own own(buffers[0] + static_cast<long long>(first_row) * Channels, level.count(cloud),
           buffers[2] + row * Channels, count, indices);
   own.find_limits(tiles);
-  own.list_and_measure(tiles, launch.local ? 0 : level.first(cloud));
+  own.list_and_measure(tiles, launch.local ? 0 : first_row);
 }
 
 }  // namespace pointmill::cuda

@@ -42,6 +42,24 @@ POINTMILL_DEVICE void pool_max(const Tile<Channels>& x, float* pooled, const Row
   reduce_rows<Max>(x, at, [&](int channel, float value) { raise_maximum(row + channel, value); });
 }
 
+template <int Channels>
+POINTMILL_DEVICE void raise_to(Tile<Channels>& maxima, const Tile<Channels>& x) {
+#pragma unroll
+  for (int i = 0; i < x.size; ++i) maxima.v[i] = Max::of(maxima.v[i], x.v[i]);
+}
+
+/// Each row of `x` is the max over a block's turns of a parent's rows.
+template <int Channels>
+POINTMILL_DEVICE void pool_turns(Tile<Channels> x, float* pooled, const Rows& at) {
+#pragma unroll
+  for (int i = 0; i < x.size; ++i) {
+    float* row = pooled + static_cast<long long>(at.row[x.half(i)]) * Channels;
+    if (gridDim.y > 1 && at.live && x.real(i)) raise_maximum(row + x.column(i), x.v[i]);
+    x.v[i] = __uint_as_float(encode_maximum(x.v[i]));
+  }
+  if (gridDim.y == 1) store<Channels, Channels % 2 == 0>(x, pooled, at);
+}
+
 template <int Stride, int Channels>
 POINTMILL_DEVICE void pool_sum(const Tile<Channels>& x, float* partial_sums, const Rows& at) {
   float* row = partial_sums + at.piece * Stride;

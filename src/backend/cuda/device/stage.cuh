@@ -136,6 +136,17 @@ class PieceTiles {
   }
 };
 
+/// For a tile of points that each have `Size` neighbours, one neighbour of each.
+template <int Size>
+POINTMILL_DEVICE Rows neighbours_of(Rows at, int turn) {
+#pragma unroll
+  for (int half = 0; half < 2; ++half) {
+    at.parent[half] = at.row[half];
+    at.row[half] = at.row[half] * Size + turn;
+  }
+  return at;
+}
+
 /// What Stage::tile works with, besides its rows.
 template <typename Stage>
 struct Group {

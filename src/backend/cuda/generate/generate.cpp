@@ -74,12 +74,26 @@ std::vector<int> sliceable_widths(const Program& program, const Stage& stage, in
   return widths;
 }
 
+// Whether the stage ends only in max pools over the neighbours of points, each of them held whole.
+bool can_take_turns(const Program& program, const Stage& stage, int held) {
+  return !program.is_ragged(stage.rows) && stage.rows != cloud_rows &&
+         program.parent(stage.rows) == point_rows &&
+         std::ranges::all_of(stage.stores, [&](ValueId value) {
+           return is_max_pool(program[value]) && program[value].channels <= held;
+         });
+}
+
 // The first tiling that fits in the registers, or else the one that comes nearest.
 Kernel fitted_tile_kernel(const Program& program, const Stage& stage, const Position& position,
                           const Architecture& architecture, int held) {
   if (const int columns = block_columns(program, stage) + quad_columns(program, stage);
       columns > 0) {
     return tile_kernel(program, stage, position, architecture, {held, columns});
+  }
+  if (can_take_turns(program, stage, held)) {
+    Kernel kernel = tile_kernel(program, stage, position, architecture, {held, 64, 0, true});
+    // The ring is fed once for each tile.
+    if (!kernel.streams && fits_registers(program, stage, kernel)) return kernel;
   }
   std::optional<Kernel> nearest;
   for (const int also_sliced : sliceable_widths(program, stage, held)) {

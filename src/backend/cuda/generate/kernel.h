@@ -42,15 +42,16 @@ struct Kernel {
   std::string source;
   std::string constants;
   std::vector<Binding> buffers;
-  RowSetId rows = point_rows;     ///< What its tiles, or its blocks, take.
-  int block_rows = 0;             ///< Or a group's, if not a tile's; 0 stands for a whole cloud.
-  int stage = -1;                 ///< The stage that it serves, if any.
-  int threads = 0;                ///< Besides the groups that work on tiles.
-  bool streams = false;           ///< Whether weights pass through a ring.
-  int channel_blocks = 1;         ///< How many blocks can share out its channels.
-  int shared_bytes = 0;           ///< Dynamic shared memory for the block,
-  int group_shared_bytes = 0;     ///< and for each of its groups.
-  int pooled_chunks = 0;          ///< A pooled product's channels, in chunks of 64.
+  RowSetId rows = point_rows;  ///< What its tiles, or its blocks, take.
+  int block_rows = 0;          ///< Or a group's, if not a tile's; 0 stands for a whole cloud.
+  int stage = -1;              ///< The stage that it serves, if any.
+  int threads = 0;             ///< Besides the groups that work on tiles.
+  bool streams = false;        ///< Whether weights pass through a ring.
+  int channel_blocks = 1;      ///< How many blocks can share out its channels.
+  int shared_bytes = 0;        ///< Dynamic shared memory for the block,
+  int group_shared_bytes = 0;  ///< and for each of its groups.
+  int pooled_chunks = 0;       ///< A pooled product's channels, in chunks of 64.
+  int turns = 0;  ///< The neighbours that a tile of points takes one by one. Blocks can share them.
   std::optional<ValueId> handed;  ///< What a per-cloud linear can poll for. It must start as 0.
   int column_blocks = 1;  ///< On voxels, so many blocks each make some channels of the same rows.
   RowSetId level = point_rows;  ///< Whose starts its Batch has.

@@ -157,8 +157,9 @@ void ValueWriter::multiply(ValueId value, const std::string& sums, const Slice& 
   const int bytes = operand_bytes(operation.precision);
   const int awaited_before = awaited_products_;
   const std::string x = operand(value, inputs);
-  if (bytes < 4 && outputs.loop >= 0 && inputs.loop < 0 && scopes_.size() > 1)
-    code.line("renew({}, launch);", x);
+  const bool repeats = outputs.loop >= 0 && inputs.loop < 0 && scopes_.size() > 1;
+  // Across turns, the assembler may itself move an operand out of the loop.
+  if (bytes < 4 && (repeats || tiling_.in_turns)) code.line("renew({}, launch);", x);
   // If a product on wgmma makes each slice of the operand, its wait serves for this one too. One
   // in 32 bits does not wait, and could give up a slot that this one still reads.
   const bool overlaps = is_wide(operation.operands[0]) && awaited_products_ > awaited_before &&

@@ -48,7 +48,7 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows) {
   }
   if (search.kind == OpKind::farthest) {
     return make_search_kernel(
-        "farthest.cuh", 4, {sampler_threads, 2, 0, sampler_held_rows * rows.channels * 4},
+        "farthest.cuh", 4, {sampler_threads, 1, 0, sampler_held_rows * rows.channels * 4},
         fmt::format("find_farthest<{}, {}, {}>", rows.channels, rows.size, count));
   }
   const std::string sizes =
@@ -56,8 +56,10 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows) {
   if (rows.channels > max_coordinates) {
     const int queries = feature_warps * feature_queries(rows.channels, count);
     const int bytes = 2 * feature_tile_bytes(rows.channels) + queries * (most_candidates * 2 + 4);
+    // Narrow queries leave the registers for a third block, which hides more of the latency.
+    const int blocks = rows.channels <= 64 && count <= 32 ? 3 : 2;
     return make_search_kernel("feature_neighbours.cuh", 4,
-                              {feature_warps * warp_threads, 2, queries, bytes},
+                              {feature_warps * warp_threads, blocks, queries, bytes},
                               fmt::format("find_feature_neighbours<{}>", sizes));
   }
   return make_search_kernel(

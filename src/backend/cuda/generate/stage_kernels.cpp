@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "program/analysis.h"
@@ -16,8 +17,7 @@ constexpr int early_load_channels = 32;
 // With this many registers in values, a thread fits in 128 and two blocks share a multiprocessor.
 constexpr int light_registers = 84;
 
-std::string tiles_type(const Program& program, const Stage& stage) {
-  const RowSetId rows = stage.rows;
+std::string tiles_type(const Program& program, const Stage& stage, RowSetId rows) {
   if (program.is_voxels(rows))
     return quad_columns(program, stage) > 0 ? "SpreadTiles" : "VoxelTiles";
   if (rows <= point_rows) return rows == point_rows ? "PointTiles" : "CloudTiles";
@@ -82,6 +82,24 @@ void write_store(ValueWriter& writer, ValueId value, const Slice& slice) {
   if (is_output(writer.program, value)) tile = fmt::format("spoiled.apply({})", tile);
   writer.code.line("store<{}, {}>({}, {} + {}, at);", operation.channels, writer.is_paired(value),
                    tile, writer.buffer({value}), slice.start());
+}
+
+// The max is then taken within each thread, and no rows go to padding.
+void write_pools_in_turns(ValueWriter& writer) {
+  std::map<ValueId, std::string> maxima;
+  for (const ValueId pool : writer.stage.stores) {
+    const int channels = writer.program[pool].channels;
+    maxima[pool] = writer.code.define(padded(channels) / 2,
+                                      "fill<{}>(Max::neutral(), Max::neutral())", channels);
+  }
+  writer.for_turns([&] {
+    for (const auto& [pool, name] : maxima) {
+      writer.code.line("raise_to({}, {});", name,
+                       writer.tile(writer.program[pool].operands[0], writer.whole(pool)));
+    }
+  });
+  for (const auto& [pool, name] : maxima)
+    writer.code.line("pool_turns({}, {}, at);", name, writer.buffer({pool}));
 }
 
 // Returns how many blocks share the channels.
@@ -153,7 +171,13 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
   const MemoryPlan memory = plan_memory(program, stage, architecture, tiling.held);
   ValueWriter writer(program, stage, memory, tiling, position.settled, position.packing);
   write_start(writer, position);
-  kernel.column_blocks = write_stores(writer);
+  if (tiling.in_turns) {
+    write_pools_in_turns(writer);
+    kernel.rows = point_rows;
+    kernel.turns = program.row_sets[stage.rows].size;
+  } else {
+    kernel.column_blocks = write_stores(writer);
+  }
   if (quad_columns(program, stage) > 0) kernel.block_rows = spread_rows;
   kernel.first_layer = writer.first_layer;
   if (program.is_voxels(stage.rows)) kernel.level = stage.rows;
@@ -190,12 +214,13 @@ Kernel tile_kernel(const Program& program, const Stage& stage, const Position& p
       "  static POINTMILL_DEVICE void tile(const Launch& launch, const Batch& batch,\n"
       "      const Buffers<{}>& buffers, Group<Stage>& own, const Rows& at) {{\n"
       "{}  }}\n}};\n\n",
-      fmt::join(image.chunk_starts, ", "), tiles_type(program, stage), memory.streams_32_bits,
-      program.is_voxels(stage.rows), image.resident_source, image.resident_bytes, staging_start,
-      memory.pass_tiles, ring_start, memory.ring_slots, memory.slot_bytes,
-      (image.chunk_starts.size() - 1) / kernel.column_blocks, kernel.shared_bytes,
-      memory.cache_bytes, pooled, kernel.column_blocks > 1 ? "blockIdx.y * ring_chunks + " : "",
-      kernel.buffers.size(), writer.code.text());
+      fmt::join(image.chunk_starts, ", "), tiles_type(program, stage, kernel.rows),
+      memory.streams_32_bits, program.is_voxels(stage.rows), image.resident_source,
+      image.resident_bytes, staging_start, memory.pass_tiles, ring_start, memory.ring_slots,
+      memory.slot_bytes, (image.chunk_starts.size() - 1) / kernel.column_blocks,
+      kernel.shared_bytes, memory.cache_bytes, pooled,
+      kernel.column_blocks > 1 ? "blockIdx.y * ring_chunks + " : "", kernel.buffers.size(),
+      writer.code.text());
   kernel.source =
       kernel_source("stage.cuh", definition, max_groups * group_threads + kernel.threads,
                     light ? 2 : 1, kernel.buffers.size(), "run_stage<Stage>");

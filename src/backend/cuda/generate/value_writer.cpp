@@ -146,6 +146,23 @@ void ValueWriter::for_quad_columns(const std::function<void(const Slice&)>& writ
   write(quad_slice_.emplace(Slice{0, tiling_.slice, loops_++}));
 }
 
+void ValueWriter::for_turns(const std::function<void()>& write) {
+  wait();
+  for (const ValueId step : stage.steps) {
+    if (program[step].kind != OpKind::broadcast || is_wide(step)) continue;
+    provide(step, whole(step), load(program[step].operands[0], "at.row", whole(step)));
+  }
+  const int size = program.row_sets[stage.rows].size;
+  code.line("const Rows points = at;");
+  code.line("#pragma unroll 1");
+  code.open(fmt::format("for (int turn = blockIdx.y; turn < {}; turn += gridDim.y)", size));
+  code.line("const Rows at = neighbours_of<{}>(points, turn);", size);
+  scopes_.emplace_back();
+  write();
+  scopes_.pop_back();
+  code.close();
+}
+
 std::string ValueWriter::compute(ValueId value, const Slice& slice) {
   if (is_loaded(value)) return load(value, "at.row", slice);
   const Operation& operation = program[value];

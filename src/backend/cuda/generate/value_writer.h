@@ -21,9 +21,10 @@ namespace pointmill::cuda {
 int layer_number(const Program& program, ValueId product);
 
 struct Tiling {
-  int held;             ///< The widest value that is whole in registers.
-  int slice;            ///< How much of a wider one is computed at a time.
-  int also_sliced = 0;  ///< A width up to `held` that is treated as wide, to save registers.
+  int held;               ///< The widest value that is whole in registers.
+  int slice;              ///< How much of a wider one is computed at a time.
+  int also_sliced = 0;    ///< A width up to `held` that is treated as wide, to save registers.
+  bool in_turns = false;  ///< A tile takes points, and their neighbours one after another.
 };
 
 /// Writes the calls to device/*.cuh that compute the values of a stage: each when it is first
@@ -47,6 +48,8 @@ class ValueWriter {
   void for_own_columns(int channels, const std::function<void(const Slice&)>& write);
   /// The same for the one slice that a quad has of its warp's rows.
   void for_quad_columns(const std::function<void(const Slice&)>& write);
+  /// Calls `write` in a loop over the neighbours of the tile's points.
+  void for_turns(const std::function<void()>& write);
   /// Refills the part of the group's cache that is settled, or the part that is not, if the tile
   /// belongs to another cloud than the last.
   void refresh_cache(bool settled);

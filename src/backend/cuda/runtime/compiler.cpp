@@ -42,9 +42,10 @@ struct Nvrtc {
 
     std::string of(Handle program) const {
       std::size_t bytes = 0;
-      size(program, &bytes);
+      int result = size(program, &bytes);
       std::string text(bytes, '\0');
-      if (bytes > 0) get(program, text.data());
+      if (result == 0 && bytes > 0) result = get(program, text.data());
+      if (result != 0) fail("NVRTC withholds its results (error {}); memory may be short", result);
       return text;
     }
   };

@@ -15,10 +15,12 @@ const char* remedy_for(int result) {
     case 200:
     case 209:
     case 222: return "update the driver, or name an NVRTC that is no newer in POINTMILL_NVRTC";
+    case 801: return "this GPU or its driver lacks that, as some virtual ones do, so use another";
     case 802: return "start NVIDIA's fabric manager";
     case 803:
     case 804: return "the driver's parts are of different versions, so reboot or install it again";
     case 214:
+    case 226:
     case 700:
     case 702:
     case 710:
@@ -27,7 +29,10 @@ const char* remedy_for(int result) {
     case 716:
     case 717:
     case 718:
-    case 719: return "the GPU is lost to this process, so start that again";
+    case 719:
+    case 721:
+    case 810:
+    case 911: return "the GPU is lost to this process, so start that again";
     default: return "see whether nvidia-smi reports a fault, or use the CPU";
   }
 }

@@ -80,6 +80,7 @@ struct Driver {
   int (*record_event)(Handle, Handle) = library["cuEventRecord"];
   int (*elapsed_milliseconds)(float*, Handle, Handle) = library["cuEventElapsedTime"];
 
+  int (*exchange_capture_mode)(int*) = library["cuThreadExchangeStreamCaptureMode"];
   int (*begin_capture)(Handle, int) = library["cuStreamBeginCapture_v2"];
   int (*end_capture)(Handle, Handle*) = library["cuStreamEndCapture"];
   int (*destroy_graph)(Handle) = library["cuGraphDestroy"];

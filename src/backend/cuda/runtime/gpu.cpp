@@ -26,6 +26,11 @@ bool portable_path_forced() {
   return name == "mma";
 }
 
+void pop_context() {
+  Handle popped = nullptr;
+  driver().pop_context(&popped);
+}
+
 Gpu describe(int index) {
   if (const int version = driver_version(); version < 12000) {
     fail("the NVIDIA driver is for CUDA {}.{}; update it to release 525 or later, or use the CPU",
@@ -70,12 +75,21 @@ const Gpu& open_gpu(int index) {
 
 GpuScope::GpuScope(const Gpu& gpu) { check(driver().push_context(gpu.context), "select the GPU"); }
 
-GpuScope::~GpuScope() { driver().pop_context(nullptr); }
+GpuScope::~GpuScope() { pop_context(); }
+
+void release_on(const Gpu& gpu, const std::function<void()>& release) noexcept {
+  if (driver().push_context(gpu.context) != 0) return;
+  // Freeing would otherwise spoil a graph that the application is capturing.
+  constexpr int relaxed = 2;
+  int mode = relaxed;
+  driver().exchange_capture_mode(&mode);
+  release();
+  driver().exchange_capture_mode(&mode);
+  pop_context();
+}
 
 void Release::operator()(Handle handle) const {
-  if (driver().push_context(gpu->context) != 0) return;
-  destroy(handle);
-  driver().pop_context(nullptr);
+  release_on(*gpu, [&] { destroy(handle); });
 }
 
 Resource make_stream(const Gpu& gpu) {

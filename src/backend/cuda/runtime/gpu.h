@@ -32,6 +32,9 @@ class GpuScope {
   ~GpuScope();
 };
 
+/// Calls `release` with the card current. It does nothing if the card is lost.
+void release_on(const Gpu& gpu, const std::function<void()>& release) noexcept;
+
 struct Release {
   const Gpu* gpu = nullptr;
   int (*destroy)(Handle) = nullptr;
