@@ -19,7 +19,7 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def ray():
+def ray(tmp_path_factory):
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0")
     os.environ.update(RAY_worker_niceness="0")  # Or other tests starve the workers.
     ray = need("ray")
@@ -33,7 +33,12 @@ def ray():
         "object_store_memory": 100 << 20,
         "node_ip_address": "127.0.0.1",
     }
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+    # Without this file a head node asks the clouds' metadata services where it is, stats or not.
+    home = tmp_path_factory.mktemp("home")
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HOME", str(home))
+        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
     cluster.add_node(**node)
     ray.init(address=cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
     ray.data.DataContext.get_current().wait_for_min_actors_s = 200  # So that both nodes work.
