@@ -88,7 +88,7 @@ TEST_P(Geometry, NeighboursAmongPositions) {
   for (const auto shape : scene_shapes) {
     const Scene scene(3, {1, 0, 33, 700, 5, 40000}, 1, shape);
     const Scene queries(3, {9, 2, 40, 70, 0, 11}, 2, shape);
-    for (const int count : {3, 70}) {
+    for (const int count : {3, 20, 70}) {
       const Clouds among = clouds_of(scene);
       const Clouds asked = clouds_of(queries);
       // On the grid, many points lie on the boundary.

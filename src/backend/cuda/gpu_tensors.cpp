@@ -123,7 +123,8 @@ class GpuTensors final : public TensorDevice {
             arguments, batch, buffers);
     };
     run(tree_kernel({job.channels}), job.among);
-    run(search_kernel(job.search, {job.channels}), samples ? job.among : job.queries);
+    run(search_kernel(job.search, {job.channels}, gpu_.architecture),
+        samples ? job.among : job.queries);
   }
 
   void blend(const BlendJob& job, void* stream) const override {

@@ -238,14 +238,15 @@ TEST_F(Kernels, CopiesAndSegmentsHaveNoSpills) {
 
 TEST_F(Kernels, SearchesHaveNoSpillsAtTheirLimits) {
   const Architecture smallest{86, 99 * kilobyte, false};
-  for (const auto& [channels, count] : {std::pair(3, 256), {64, 20}, {128, 32}, {256, 128}}) {
+  for (const auto& [channels, count] :
+       {std::pair(3, 256), {3, 20}, {64, 20}, {128, 32}, {256, 128}}) {
     const Operation search{.kind = OpKind::nearest, .channels = count, .alpha = INFINITY};
-    const Kernel kernel = search_kernel(search, {channels});
     for (const Architecture& card : {smallest, hopper}) {
+      const Kernel kernel = search_kernel(search, {channels}, card);
       EXPECT_THAT(compile_source(kernel.source, card).log, HasSubstr(" 0 bytes spill stores"))
           << kernel.source;
+      EXPECT_LE(kernel.shared_bytes, card.shared_bytes);
     }
-    EXPECT_LE(kernel.shared_bytes, smallest.shared_bytes);
   }
   EXPECT_THAT(compile_source(blend_kernel_source(3), hopper).log,
               HasSubstr(" 0 bytes spill stores"));

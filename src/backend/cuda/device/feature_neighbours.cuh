@@ -177,10 +177,8 @@ class FeatureQueries {
   POINTMILL_DEVICE void for_each_tile(const char* tiles, Use use) const {
     const auto fetch = [&](int number) {
       for (int i = threadIdx.x * 16; i < tile_bytes; i += feature_warps * warp_threads * 16) {
-        asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(
-                         shared_address(shared + number % 2 * tile_bytes + i)),
-                     "l"(tiles + static_cast<long long>(number) * tile_bytes + i)
-                     : "memory");
+        copy_async(shared_address(shared + number % 2 * tile_bytes + i),
+                   tiles + static_cast<long long>(number) * tile_bytes + i);
       }
     };
     const int count = divide_up(row_count_, feature_tile_rows);
@@ -265,25 +263,42 @@ class FeatureQueries {
     return 0.5F * (reach * reach - square * (1 - 2 * Row::sum_error));
   }
 
-  POINTMILL_DEVICE unsigned distance_to(const float* query, long long row) const {
-    const float* other = rows_ + row * Channels;
+  /// The whole warp calls it.
+  POINTMILL_DEVICE unsigned distance_to(const float* query, int row) const {
+    const auto start_of = [&](long long own) { return rows_ + own * Channels; };
     const auto addresses =
         reinterpret_cast<unsigned long long>(query) | reinterpret_cast<unsigned long long>(rows_);
     float sum = 0;
-    if (Channels % 4 == 0 && addresses % 16 == 0) {
-#pragma unroll 8
-      for (int c = 0; c < Channels; c += 4) {
-        const float4 a = *reinterpret_cast<const float4*>(query + c);
-        const float4 b = *reinterpret_cast<const float4*>(other + c);
-        sum = add_square(add_square(add_square(add_square(sum, a.x - b.x), a.y - b.y), a.z - b.z),
-                         a.w - b.w);
+    if (Channels % 8 == 0 && addresses % 16 == 0) {
+      // A load costs a cycle for each line that it touches, so two lanes read one row at a time.
+      const bool odd = lane() % 2 != 0;
+      const float* evens = start_of(__shfl_sync(all_lanes, row, 0, 2)) + odd * 4;
+      const float* odds = start_of(__shfl_sync(all_lanes, row, 1, 2)) + odd * 4;
+#pragma unroll 4
+      for (int c = 0; c < Channels; c += 8) {
+        const auto four = [&](const float* from) {
+          return *reinterpret_cast<const float4*>(from + c);
+        };
+        const float4 own = four(query + odd * 4);
+        const float4 x = four(evens);
+        const float4 y = four(odds);
+        const float of_even[4] = {own.x - x.x, own.y - x.y, own.z - x.z, own.w - x.w};
+        const float of_odd[4] = {own.x - y.x, own.y - y.y, own.z - y.z, own.w - y.w};
+        float received[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) {
+          received[i] = __shfl_xor_sync(all_lanes, odd ? of_even[i] : of_odd[i], 1);
+          sum = add_square(sum, odd ? received[i] : of_even[i]);
+        }
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sum = add_square(sum, odd ? of_odd[i] : received[i]);
       }
       if (sum < infinity()) return __float_as_uint(sum);
       sum = 0;
     }
 #pragma unroll 1
     for (int c = 0; c < Channels; ++c)
-      sum = add_square(sum, finite_or_zero(query[c]) - finite_or_zero(other[c]));
+      sum = add_square(sum, finite_or_zero(query[c]) - finite_or_zero(start_of(row)[c]));
     return __float_as_uint(sum);
   }
 
@@ -300,7 +315,8 @@ class FeatureQueries {
                           ? indices[place]
                           : (place < kept + size ? first_row + list(query)[place - kept] : -1);
       const bool exists = row >= 0 && row < row_count_;
-      best.offer(exists ? key_of(distance_to(own_ + query * Channels, row), row) : best.none);
+      const unsigned distance = distance_to(own_ + query * Channels, exists ? row : 0);
+      best.offer(exists ? key_of(distance, row) : best.none);
     }
     __syncwarp();
     if (query < count_) best.write(indices, last ? base : 0, last);

@@ -63,11 +63,23 @@ class BestKeys {
 
   /// Each lane offers one.
   POINTMILL_DEVICE void offer(Key own) {
-    if (parts == 1 && empty_) return start_with(own);
-    for (unsigned left = __ballot_sync(all_lanes, own < worst_); left != 0;
-         left &= (left - 1) & __ballot_sync(all_lanes, own < worst_)) {
-      insert(__shfl_sync(all_lanes, own, __ffs(left) - 1));
+    unsigned left = __ballot_sync(all_lanes, own < worst_);
+    if (left == 0) return;
+    if constexpr (Count <= 4 && sizeof(Key) == 8) {
+      // Taken in order, no more than `Count` get in.
+      for (Key least; (least = lowest(own)) < worst_; own = own == least ? none : own) {
+        insert(least);
+        worst_ = __shfl_sync(all_lanes, keys_[0], Count - 1);
+      }
+      return;
     }
+    if (parts == 1 && __popc(left) > most_insertions) {
+      merge(own);
+    } else {
+      for (; left != 0; left &= left - 1) insert(__shfl_sync(all_lanes, own, __ffs(left) - 1));
+    }
+    empty_ = false;
+    worst_ = __shfl_sync(all_lanes, keys_[parts - 1], (Count - 1) % warp_threads);
   }
 
   /// Adds `base` to each row. Places that are not filled get the first row if it `repeats`, or -1.
@@ -84,20 +96,32 @@ class BestKeys {
  private:
   static constexpr int parts = divide_up(Count, warp_threads);
 
-  // A bitonic sort takes a third of the time of 32 insertions.
-  POINTMILL_DEVICE void start_with(Key own) {
+  // A bitonic sort takes about as long as so many.
+  static constexpr int most_insertions = 5;
+
+  static POINTMILL_DEVICE Key lowest(Key own) {
+    const unsigned distance = __reduce_min_sync(all_lanes, static_cast<unsigned>(own >> 32));
+    const auto row = own >> 32 == distance ? static_cast<unsigned>(own) : ~0U;
+    return key_of(distance, __reduce_min_sync(all_lanes, row));
+  }
+
+  /// Orders each run of `size` lanes that holds a bitonic sequence. They rise and fall in turn.
+  static POINTMILL_DEVICE Key ordered(Key own, int size) {
 #pragma unroll
-    for (int size = 2; size <= warp_threads; size *= 2) {
-#pragma unroll
-      for (int distance = size / 2; distance > 0; distance /= 2) {
-        const Key other = __shfl_xor_sync(all_lanes, own, distance);
-        const bool keeps_lower = ((lane() & size) == 0) == ((lane() & distance) == 0);
-        own = (other < own) == keeps_lower ? other : own;
-      }
+    for (int distance = size / 2; distance > 0; distance /= 2) {
+      const Key other = __shfl_xor_sync(all_lanes, own, distance);
+      const bool keeps_lower = ((lane() & size) == 0) == ((lane() & distance) == 0);
+      own = (other < own) == keeps_lower ? other : own;
     }
+    return own;
+  }
+
+  POINTMILL_DEVICE void merge(Key own) {
+#pragma unroll
+    for (int size = 2; size <= warp_threads; size *= 2) own = ordered(own, size);
+    if (!empty_)
+      own = ordered(min(own, __shfl_xor_sync(all_lanes, keys_[0], warp_threads - 1)), warp_threads);
     keys_[0] = own;
-    empty_ = false;
-    worst_ = __shfl_sync(all_lanes, own, Count - 1);
   }
 
   POINTMILL_DEVICE void insert(Key key) {
@@ -109,7 +133,6 @@ class BestKeys {
       carried = turned;
       if (key < keys_[part]) keys_[part] = key < before ? before : key;
     }
-    worst_ = __shfl_sync(all_lanes, keys_[parts - 1], (Count - 1) % warp_threads);
   }
 
   Key keys_[parts];

@@ -75,9 +75,12 @@ std::vector<int> sliceable_widths(const Program& program, const Stage& stage, in
 }
 
 // Whether the stage ends only in max pools over the neighbours of points, each of them held whole.
+// One without a product only waits for memory, and gains more from having many warps.
 bool can_take_turns(const Program& program, const Stage& stage, int held) {
   return !program.is_ragged(stage.rows) && stage.rows != cloud_rows &&
          program.parent(stage.rows) == point_rows &&
+         std::ranges::any_of(stage.steps,
+                             [&](ValueId step) { return is_product(program[step]); }) &&
          std::ranges::all_of(stage.stores, [&](ValueId value) {
            return is_max_pool(program[value]) && program[value].channels <= held;
          });
@@ -138,7 +141,8 @@ bool can_take_over(const StagedProgram& staged, int index, const Position& posit
 }
 
 // The first search among a value's rows makes their tree.
-void add_search(const Program& program, int stage, ValueId value, std::vector<Kernel>& kernels) {
+void add_search(const Program& program, int stage, ValueId value, const Architecture& architecture,
+                std::vector<Kernel>& kernels) {
   const Operation& search = program[value];
   const ValueId among = search.operands[0];
   const ValueId queries = search.operands.back();
@@ -150,13 +154,14 @@ void add_search(const Program& program, int stage, ValueId value, std::vector<Ke
     kernel.stage = stage;
     kernels.push_back(std::move(kernel));
   };
-  if (search.kind == OpKind::first_rows) return add(search_kernel(search, rows), among, {{value}});
+  if (search.kind == OpKind::first_rows)
+    return add(search_kernel(search, rows, architecture), among, {{value}});
   const Binding tree{among, Binding::tree};
   const auto has_tree = [&](const Kernel& kernel) {
     return std::ranges::count(kernel.buffers, tree) > 0;
   };
   if (std::ranges::none_of(kernels, has_tree)) add(tree_kernel(rows), among, {{among}, tree});
-  add(search_kernel(search, rows), queries, {{among}, tree, {queries}, {value}});
+  add(search_kernel(search, rows, architecture), queries, {{among}, tree, {queries}, {value}});
 }
 
 std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architecture& architecture,
@@ -195,7 +200,7 @@ std::vector<Kernel> write_kernels(const StagedProgram& staged, const Architectur
       } else if (kind == OpKind::attention) {
         kernels.push_back(attention_kernel(program, stage, position.packing));
       } else if (is_search(program[stage.stores[0]])) {
-        add_search(program, index, stage.stores[0], kernels);
+        add_search(program, index, stage.stores[0], architecture, kernels);
       } else {
         kernels.push_back(fitted_tile_kernel(program, stage, position, architecture, held));
       }

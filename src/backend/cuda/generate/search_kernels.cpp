@@ -40,7 +40,8 @@ Kernel tree_kernel(const SearchedRows& rows) {
                             fmt::format("build_tree<{}, {}>", rows.channels, rows.size));
 }
 
-Kernel search_kernel(const Operation& search, const SearchedRows& rows) {
+Kernel search_kernel(const Operation& search, const SearchedRows& rows,
+                     const Architecture& architecture) {
   const int count = search.channels;
   if (search.kind == OpKind::first_rows) {
     return make_search_kernel("farthest.cuh", 1, {group_threads},
@@ -57,13 +58,15 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows) {
     const int queries = feature_warps * feature_queries(rows.channels, count);
     const int bytes = 2 * feature_tile_bytes(rows.channels) + queries * (most_candidates * 2 + 4);
     // Narrow queries leave the registers for a third block, which hides more of the latency.
-    const int blocks = rows.channels <= 64 && count <= 32 ? 3 : 2;
+    const int blocks = architecture.hopper && rows.channels <= 64 && count <= 32 ? 3 : 2;
     return make_search_kernel("feature_neighbours.cuh", 4,
                               {feature_warps * warp_threads, blocks, queries, bytes},
                               fmt::format("find_feature_neighbours<{}>", sizes));
   }
+  // Sorting waits on shuffles, which more warps hide.
+  const int blocks = architecture.hopper && count > 4 && count <= 32 ? 6 : 4;
   return make_search_kernel(
-      "neighbours.cuh", 4, {search_warps * warp_threads, 4, search_warps},
+      "neighbours.cuh", 4, {search_warps * warp_threads, blocks, search_warps},
       fmt::format("find_neighbours<{}, {}, {:#x}>", sizes, search.kind == OpKind::ball,
                   std::bit_cast<std::uint32_t>(std::abs(search.alpha))));
 }

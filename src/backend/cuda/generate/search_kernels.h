@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backend/cuda/generate/kernel.h"
+#include "backend/cuda/generate/target.h"
 
 namespace pointmill::cuda {
 
@@ -18,7 +19,8 @@ struct SearchedRows {
 /// From the rows to their tree, or for features to their rounded copy.
 Kernel tree_kernel(const SearchedRows& rows);
 /// Its buffers are the rows, their tree, the queries and the indices; for `first_rows`, the last.
-Kernel search_kernel(const Operation& search, const SearchedRows& rows);
+Kernel search_kernel(const Operation& search, const SearchedRows& rows,
+                     const Architecture& architecture);
 
 std::size_t tree_bytes(int channels, std::int64_t rows, std::int64_t clouds);
 /// For a kernel whose blocks take `block_rows` of so many rows.
