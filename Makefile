@@ -10,6 +10,7 @@ PRESET ?= release
 JOBS ?= $(shell nproc)
 PYTHON ?= python3
 CLANG ?= clang++
+TIDY ?= .
 export LSAN_OPTIONS ?= suppressions=$(abspath tests/leaks.txt):print_suppressions=0
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 

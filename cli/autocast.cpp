@@ -84,6 +84,7 @@ Flags job_flags(Job& job) {
           text_flag("--output_path", "", job.output),
           text_flag("--low_precision_type", "-t", job.type, {"fp16", "bf16"}),
           text_flag("--calibration_data", "-d", job.data),
+          text_flag("--calibrate", "", job.data),  // Our own messages advise it.
           text_flag("--opset", "", job.opset),
           text_flag("--log_level", "", job.log_level,
                     {"DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"}),

@@ -1,6 +1,6 @@
 """Runs clang-tidy on all cores, over the project's files in build/compile_commands.json.
 
-Usage: tidy.py CLANG_TIDY [FILE_OR_FOLDER...]
+Usage: tidy.py CLANG_TIDY [FILE_OR_FOLDER...]   Only what is named is checked.
 """
 
 import json
@@ -52,7 +52,7 @@ def tidy(program: str, command_line: str, sources: list[Path]) -> bool:
 
 
 def main(program: str, names: list[str]) -> int:
-    wanted = [Path(name).resolve() for name in names] or [ROOT / name for name in FOLDERS]
+    wanted = [Path(name).resolve() for name in names]
     groups = []
     for entry in json.loads((ROOT / "build/compile_commands.json").read_text()):
         sources = [
@@ -66,7 +66,7 @@ def main(program: str, names: list[str]) -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         clean = sum(pool.map(lambda group: tidy(program, *group), groups))
     print(f"clang-tidy: {clean} of {len(groups)} groups of files are clean")
-    return 0 if groups and clean == len(groups) else 1
+    return 0 if (groups or not names) and clean == len(groups) else 1
 
 
 if __name__ == "__main__":

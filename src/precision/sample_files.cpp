@@ -22,19 +22,16 @@ constexpr std::int64_t least_cloud_cost = 32;      // In points.
 
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view preferred) {
   if (is_scan_file(folder)) return {folder};
-  std::vector<fs::path> files = list_scan_files(folder);
+  auto [files, all] = walk_folder(folder);
   std::erase_if(files, [](const fs::path& file) {
     return lower_case(file.extension().string()) == ".npy";  // Every array is taken below.
   });
   std::vector<fs::path> preferred_files;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    const std::string extension = lower_case(entry.path().extension().string());
-    if (entry.path().filename().string().starts_with('.')) continue;
-    if (extension == ".npy") files.push_back(entry.path());
-    if (!preferred.empty() && extension == preferred) preferred_files.push_back(entry.path());
+  for (const fs::path& file : all) {
+    const std::string extension = lower_case(file.extension().string());
+    if (extension == ".npy") files.push_back(file);
+    if (!preferred.empty() && extension == preferred) preferred_files.push_back(file);
   }
-  if (error) fail("cannot read '{}': {}", folder.string(), error.message());
   if (!preferred_files.empty()) files = std::move(preferred_files);
   if (files.empty()) fail("the folder '{}' holds no scan or array", folder.string());
   std::ranges::sort(files);

@@ -176,8 +176,10 @@ RecipeData parse_recipe(std::string_view text) {
 
 void require_whole(const RecipeData& recipe) {
   if (recipe.extends.empty()) return;
-  fail("the recipe '{}' extends another, so it needs a model; in C++, call Recipe::fitted_to first",
-       recipe.name);
+  fail(
+      "the recipe '{}' extends another, so it needs a model; give a whole recipe or a preset, or "
+      "in C++ call Recipe::fitted_to first",
+      recipe.name);
 }
 
 }  // namespace pointmill

@@ -75,8 +75,10 @@ FramedScan::FramedScan(const PointTable& table, RecipeData recipe, const FrameOp
   }
   if (recipe_.grid) add(notes_, state_grid_recipe(recipe_));
   seconds_.reading = watch.lap();
+  const Survey known = is_whole() && !has_stored_blocks(table) ? outline.survey : Survey();
   for (const PointTable& part : tables_) {
-    const std::optional<VoxelCloud>& voxels = parts_.emplace_back(part, recipe_, pool).voxels();
+    const std::optional<VoxelCloud>& voxels =
+        parts_.emplace_back(part, recipe_, pool, known).voxels();
     if (!voxels) continue;
     seconds_.grid_sampling +=
         watch.lap() - voxels->seconds().grid_sampling - voxels->seconds().normals;

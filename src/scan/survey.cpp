@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "scan/blocks.h"
 
@@ -72,14 +73,19 @@ Survey survey_fields(std::span<const Field> fields, const PointTable& table, Thr
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  Survey survey{.bounds = std::vector<Bounds>(fields.size()),
-                .storage = table.memory.allocate(starts.back() * sizeof(std::uint32_t))};
+  Survey survey{std::vector<Bounds>(fields.size()), std::move(starts)};
   for (const std::vector<Bounds>& found : bounds) {
     std::ranges::transform(survey.bounds, found, survey.bounds.begin(), joined);
   }
-  auto* rows = reinterpret_cast<std::uint32_t*>(survey.storage->data());
-  survey.rows = {rows, rows + starts.back()};
-  for_each_block(pool, points, [&](std::int64_t block, std::int64_t first, std::int64_t last) {
+  return survey;
+}
+
+FiniteRows list_rows(const Survey& survey, std::span<const Field> fields, const PointTable& table,
+                     ThreadPool& pool) {
+  const std::vector<std::int64_t>& starts = survey.starts;
+  const auto storage = table.memory.allocate(starts.back() * sizeof(std::uint32_t));
+  auto* rows = reinterpret_cast<std::uint32_t*>(storage->data());
+  for_each_block(pool, table.size, [&](std::int64_t block, std::int64_t first, std::int64_t last) {
     if (starts[block + 1] - starts[block] == last - first) {
       std::iota(rows + starts[block], rows + starts[block + 1], static_cast<std::uint32_t>(first));
     } else {
@@ -87,7 +93,7 @@ Survey survey_fields(std::span<const Field> fields, const PointTable& table, Thr
     }
     table.release();
   });
-  return survey;
+  return {{rows, rows + starts.back()}, storage};
 }
 
 std::vector<Field> coordinates_of(const PointTable& table) {

@@ -13,16 +13,18 @@ namespace pointmill {
 
 using Kind = Feature::Kind;
 
-TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool)
+TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool,
+                     const Survey& known)
     : table_(table), recipe_(recipe) {
   find_fields();
-  survey_ = survey_fields(fields_, table, pool);
+  survey_ = known.bounds.size() == fields_.size() ? known : survey_fields(fields_, table, pool);
+  finite_ = list_rows(survey_, fields_, table, pool);
   if (table.size == 0) warnings_.emplace_back("it has no points");
-  if (const std::int64_t lost = table.size - std::ssize(survey_.rows); lost > 0) {
+  if (const std::int64_t lost = table.size - std::ssize(finite_.rows); lost > 0) {
     warnings_.push_back(
         fmt::format("{} of its {} points are not finite, and get no prediction", lost, table.size));
   }
-  if (survey_.rows.empty()) return;
+  if (finite_.rows.empty()) return;
   try {
     scale_readings();
     check_coordinates();

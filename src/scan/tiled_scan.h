@@ -29,14 +29,16 @@ class TiledScan {
   static constexpr const char* remedy_for_size =
       "leave stray points out with --trim, and check --units";
 
-  TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool);
+  /// A survey of x, y, z and the colours spares a pass over the table, if the recipe names no more.
+  TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool,
+            const Survey& known = {});
 
   const PointTable& table() const { return table_; }
   const RecipeData& recipe() const { return recipe_; }
   /// x, y, z, then those that the features name.
   const std::vector<Field>& fields() const { return fields_; }
   /// The row in the table of each finite point. If there is none, there are no axes either.
-  std::span<const std::uint32_t> rows() const { return survey_.rows; }
+  std::span<const std::uint32_t> rows() const { return finite_.rows; }
   const std::array<draw::Axis, 2>& axes() const { return axes_; }
   Position centre_of(const Window& window) const;
   /// In place of windows, if the recipe has a grid and there is a finite point.
@@ -72,6 +74,7 @@ class TiledScan {
   std::vector<draw::Reading> readings_;
   std::vector<int> centred_axes_;
   Survey survey_;
+  FiniteRows finite_;
   std::array<draw::Axis, 2> axes_{};
   std::optional<VoxelCloud> voxels_;
   std::vector<std::string> warnings_;

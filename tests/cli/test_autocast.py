@@ -157,3 +157,11 @@ def test_what_has_no_effect_is_said_unless_the_log_level_hides_it(source: Path) 
 def test_refusals(source: Path, flags: list[str], code: int, words: str) -> None:
     assert words in failure(*job(source, *flags), code=code)
     assert not source.with_name("net.fp16.onnx").exists()
+
+
+def test_samples_count_at_any_depth_and_under_our_own_flag(source: Path) -> None:
+    data, output = source.with_name("data"), source.with_name("out.onnx")
+    (data / "more").mkdir()
+    (data / "b.npz").rename(data / "more/b.npz")
+    call("--onnx_path", source, "--calibrate", data, "--output_path", output)
+    assert kept(output) == USUAL

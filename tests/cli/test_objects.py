@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -316,12 +317,21 @@ def test_errors_of_positions_from_any_targets(regressor: Path, jaws: Path) -> No
     del named["jaw1"]
     assert "sample 'jaw1'" in failure(*words, save_json(folder / "t.json", named))
     assert "--targets" in failure(*words[:-1])
+    call("label", *words[1:-1], "-o", folder / "results.json")
+    assert "write them as CSV" in failure(*words, folder / "results.json")
+
+
+def test_a_recipe_may_be_given_as_indented_text(regressor: Path, jaws: Path) -> None:
+    text = '\n  {"extends": "position"}\n'
+    given, named = (label(regressor, jaws, "--recipe", each) for each in (text, "position"))
+    assert given == named
 
 
 def test_an_engine_calibrates_on_objects_and_keeps_the_recipe(regressor: Path, jaws: Path) -> None:
     engine = jaws.parent / "model.engine"
     flags = ["--recipe", "position", "--points", 64, "--clouds", 1]
-    call("build", regressor, *flags, "--calibrate", jaws, "-o", engine)
+    shutil.copytree(jaws, jaws.parent / "patients/upper")
+    call("build", regressor, *flags, "--calibrate", jaws.parent / "patients", "-o", engine)
     found = label(engine, jaws)[0]["values"]["position"]
     np.testing.assert_allclose(found, position_of(regressor, shape(0, 100)), rtol=0.02)
 

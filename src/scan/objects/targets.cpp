@@ -163,6 +163,9 @@ void Targets::read_json(std::string_view text) {
   for (const std::string& name : root.keys()) {
     const JsonNode node = root[name];
     const char start = node.dump().front();
+    if (name == "objects" && node.dump().starts_with("[{")) {
+      fail("it holds the results of label; to take those as targets, write them as CSV");
+    }
     std::vector<double> row;
     if (start == '"' && classifies_) {
       const std::optional<int> found = find_class(outputs_, node.text());

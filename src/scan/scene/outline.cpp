@@ -52,11 +52,11 @@ Box joined(const Box& one, const Box& other) {
 Outline outline_of(const PointTable& table, std::span<const Field> colours, ThreadPool& pool) {
   std::vector<Field> fields = coordinates_of(table);
   fields.insert(fields.end(), colours.begin(), colours.end());
-  const Survey survey = survey_fields(fields, table, pool);
-  Outline outline{.points = std::ssize(survey.rows)};
+  Outline outline{.survey = survey_fields(fields, table, pool)};
+  outline.points = outline.survey.starts.back();
   for (std::size_t index = 0; index < fields.size(); ++index) {
     Bounds& bounds = index < 3 ? outline.box[index] : outline.colour;
-    bounds = joined(bounds, survey.bounds[index]);
+    bounds = joined(bounds, outline.survey.bounds[index]);
   }
   if (outline.points > 0) draw_sample(table, fields, outline);
   return outline;

@@ -26,6 +26,7 @@ struct Outline {
   Bounds colour;  ///< Over all channels.
   std::vector<Spot> sample;
   std::vector<std::uint32_t> rows;  ///< Of the sample.
+  Survey survey;                    ///< Of x, y, z and the colours.
 };
 
 /// A point is left out unless its `colours` are finite too.
