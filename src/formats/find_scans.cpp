@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <set>
 #include <system_error>
-#include <utility>
 
 #include "base/fail.h"
 #include "formats/overwriting.h"
@@ -30,6 +29,8 @@ class Walk {
       : output_(output_folder.empty() ? fs::path() : real_path(output_folder)) {}
 
   std::vector<fs::path> scans_under(const fs::path& folder) {
+    scans_.clear();
+    visited_.clear();
     // An input may lie in the output folder, as long as its outputs land elsewhere.
     avoids_output_ = !output_.empty() && !lies_in(real_path(folder), output_);
     visit(folder);
@@ -83,18 +84,14 @@ void name_by_whole_paths(std::vector<ScanFile>& files) {
 
 }  // namespace
 
-FolderContents walk_folder(const fs::path& folder, const fs::path& output_folder) {
-  Walk walk(output_folder);
-  return {walk.scans_under(folder), std::move(walk.files)};
-}
-
 std::vector<fs::path> find_other_files(const std::vector<fs::path>& inputs,
                                        const fs::path& output_folder) {
   std::set<fs::path> others;
   for (const fs::path& input : inputs) {
     if (!holds_scans(input)) continue;
-    const auto [scans, files] = walk_folder(input, output_folder);
-    for (const fs::path& file : files) {
+    Walk walk(output_folder);
+    const std::vector<fs::path> scans = walk.scans_under(input);
+    for (const fs::path& file : walk.files) {
       if (!std::ranges::binary_search(scans, file)) others.insert(file);
     }
   }
@@ -113,6 +110,7 @@ std::vector<ScanFile> find_scans(const std::vector<fs::path>& inputs,
     files.push_back({input, name});
     names.insert(name);
   };
+  Walk walk(output_folder);
   for (const fs::path& input : inputs) {
     if (input.empty()) fail("the name of a scan is empty");
     const fs::path own_name = plain_path(input).filename();
@@ -120,7 +118,7 @@ std::vector<ScanFile> find_scans(const std::vector<fs::path>& inputs,
       add(input, own_name);
       continue;
     }
-    for (const fs::path& scan : walk_folder(input, output_folder).scans) {
+    for (const fs::path& scan : walk.scans_under(input)) {
       const fs::path name = scan == input ? own_name : scan.lexically_relative(input);
       add(scan, inputs.size() > 1 ? own_name / name : name);
     }

@@ -35,15 +35,6 @@ bool is_scan_file(const std::filesystem::path& path);
 /// hidden files, and those such as README.txt that only have a scan's extension.
 std::vector<std::filesystem::path> list_scan_files(const std::filesystem::path& folder);
 
-struct FolderContents {
-  std::vector<std::filesystem::path> scans;  ///< Sorted.
-  std::vector<std::filesystem::path> files;  ///< Scans or not.
-};
-
-/// At any depth, but for what is hidden or in `output_folder`. `folder` is not itself a scan.
-FolderContents walk_folder(const std::filesystem::path& folder,
-                           const std::filesystem::path& output_folder = {});
-
 /// Knows the format by content first, and by name second. The table has the fields x, y and z.
 PointTable read_scan_file(const std::filesystem::path& path, const ReadOptions& options = {});
 /// Calls `make` within the limits of the options, and checks what any scan must have.

@@ -22,18 +22,25 @@ constexpr std::int64_t least_cloud_cost = 32;      // In points.
 
 std::vector<fs::path> files_in(const fs::path& folder, std::string_view preferred) {
   if (is_scan_file(folder)) return {folder};
-  auto [files, all] = walk_folder(folder);
+  std::vector<fs::path> files = list_scan_files(folder);
   std::erase_if(files, [](const fs::path& file) {
     return lower_case(file.extension().string()) == ".npy";  // Every array is taken below.
   });
   std::vector<fs::path> preferred_files;
-  for (const fs::path& file : all) {
-    const std::string extension = lower_case(file.extension().string());
-    if (extension == ".npy") files.push_back(file);
-    if (!preferred.empty() && extension == preferred) preferred_files.push_back(file);
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    const std::string extension = lower_case(entry.path().extension().string());
+    if (entry.path().filename().string().starts_with('.')) continue;
+    if (extension == ".npy") files.push_back(entry.path());
+    if (!preferred.empty() && extension == preferred) preferred_files.push_back(entry.path());
   }
+  if (error) fail("cannot read '{}': {}", folder.string(), error.message());
   if (!preferred_files.empty()) files = std::move(preferred_files);
-  if (files.empty()) fail("the folder '{}' holds no scan or array", folder.string());
+  // Subfolders often hold labels, results or the parts of a scan, which must not count unasked.
+  if (files.empty()) {
+    fail("the folder '{}' holds no scan or array; if its subfolders do, name them, as in {}",
+         folder.string(), (folder / "*/").string());
+  }
   std::ranges::sort(files);
   return files;
 }

@@ -159,9 +159,7 @@ def test_refusals(source: Path, flags: list[str], code: int, words: str) -> None
     assert not source.with_name("net.fp16.onnx").exists()
 
 
-def test_samples_count_at_any_depth_and_under_our_own_flag(source: Path) -> None:
+def test_it_takes_the_flag_that_our_messages_advise(source: Path) -> None:
     data, output = source.with_name("data"), source.with_name("out.onnx")
-    (data / "more").mkdir()
-    (data / "b.npz").rename(data / "more/b.npz")
     call("--onnx_path", source, "--calibrate", data, "--output_path", output)
     assert kept(output) == USUAL

@@ -330,8 +330,11 @@ def test_a_recipe_may_be_given_as_indented_text(regressor: Path, jaws: Path) -> 
 def test_an_engine_calibrates_on_objects_and_keeps_the_recipe(regressor: Path, jaws: Path) -> None:
     engine = jaws.parent / "model.engine"
     flags = ["--recipe", "position", "--points", 64, "--clouds", 1]
-    shutil.copytree(jaws, jaws.parent / "patients/upper")
-    call("build", regressor, *flags, "--calibrate", jaws.parent / "patients", "-o", engine)
+    patients = shutil.copytree(jaws, jaws.parent / "patients/7").parent
+    assert "patients/*/" in failure(
+        "build", regressor, *flags, "--calibrate", patients, "-o", engine
+    )
+    call("build", regressor, *flags, "--calibrate", jaws, "-o", engine)
     found = label(engine, jaws)[0]["values"]["position"]
     np.testing.assert_allclose(found, position_of(regressor, shape(0, 100)), rtol=0.02)
 
