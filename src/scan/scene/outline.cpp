@@ -5,6 +5,7 @@
 #include <limits>
 #include <numbers>
 #include <random>
+#include <ranges>
 
 #include "scan/blocks.h"
 
@@ -118,14 +119,14 @@ Bounds bulk_of(std::span<const double> sorted) {
 
 Box bulk_of(std::span<const Spot> spots) {
   Box box;
-  std::vector<double> values(spots.size());
-  const auto ranked = [&](std::size_t rank) {
-    std::ranges::nth_element(values, values.begin() + static_cast<std::ptrdiff_t>(rank));
-    return values[rank];
-  };
+  std::vector<double> ends(outermost(spots) + 1);
   for (int axis = 0; axis < 3; ++axis) {
-    std::ranges::transform(spots, values.begin(), [&](const Spot& spot) { return spot[axis]; });
-    box[axis] = {ranked(outermost(spots)), ranked(spots.size() - 1 - outermost(spots))};
+    const auto values = std::views::transform(spots, [&](const Spot& spot) { return spot[axis]; });
+    const auto innermost = [&](auto order) {
+      std::partial_sort_copy(values.begin(), values.end(), ends.begin(), ends.end(), order);
+      return ends.back();
+    };
+    box[axis] = {innermost(std::less()), innermost(std::greater())};
   }
   return box;
 }

@@ -53,7 +53,7 @@ Rooms::Key Rooms::key_of(const Spot& spot) const {
   for (int axis = 0; axis < 3; ++axis) {
     // Half a cell keeps a plane through the origin off the cells' faces.
     const double index = std::floor((spot[axis] - origin_[axis]) / cell_ + 0.5);
-    key[axis] = static_cast<std::int64_t>(std::fmax(-0x1p60, std::fmin(index, 0x1p60)));
+    key[axis] = static_cast<std::int64_t>(index < 0x1p60 ? std::max(index, -0x1p60) : 0x1p60);
   }
   return key;
 }

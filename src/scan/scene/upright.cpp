@@ -4,6 +4,7 @@
 #include "scan/scene/upright.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 
@@ -27,23 +28,29 @@ struct Likeness {
 };
 
 /// For each cell of the plan, a bit for each slice that has a point above it.
-std::vector<unsigned> columns_of(std::span<const Spot> sample, const Box& box, Axis up) {
+std::vector<unsigned> columns_of(std::span<const Spot> sample, const Box& box, int axis) {
   std::vector<unsigned> columns(std::size_t{side} * side);
-  const int axis = index_of(up);
   for (const Spot& spot : sample) {
     const auto bin = [&](int along, int bins) {
       const double share = (spot[along] - box[along].min) / box[along].extent();
       return static_cast<int>(std::clamp(share * bins, 0.0, bins - 1.0));
     };
-    const int slice = sign_of(up) > 0 ? bin(axis, slices) : slices - 1 - bin(axis, slices);
-    columns[bin((axis + 1) % 3, side) * side + bin((axis + 2) % 3, side)] |= 1U << slice;
+    columns[bin((axis + 1) % 3, side) * side + bin((axis + 2) % 3, side)] |= 1U
+                                                                             << bin(axis, slices);
   }
   std::erase(columns, 0U);
   return columns;
 }
 
-Likeness likeness(std::span<const Spot> sample, const Box& box, Axis up) {
-  const std::vector<unsigned> all = columns_of(sample, box, up);
+unsigned upside_down(unsigned bits) {
+  unsigned turned = 0;
+  for (int slice = 0; slice < slices; ++slice) turned = turned << 1 | (bits >> slice & 1);
+  return turned;
+}
+
+/// `all` are the columns along the axis of `up`.
+Likeness likeness(std::vector<unsigned> all, Axis up) {
+  if (sign_of(up) < 0) std::ranges::transform(all, all.begin(), upside_down);
   std::vector<unsigned> open = all;
   std::erase_if(open, [](unsigned bits) { return std::popcount(bits & band(2, 18)) >= 12; });
   const auto share = [&](const std::vector<unsigned>& columns, int first, int last) {
@@ -77,14 +84,16 @@ Axis find_up(std::span<const Spot> sample) {
   for (const Bounds& bounds : box) {
     if (!std::isnormal(bounds.extent())) return Axis::z;
   }
-  const Likeness given = likeness(sample, box, Axis::z);
+  const std::array columns{columns_of(sample, box, 0), columns_of(sample, box, 1),
+                           columns_of(sample, box, 2)};
+  const Likeness given = likeness(columns[2], Axis::z);
   Axis best = Axis::z;
   double highest = given.sharp;
   // The rarer a convention, the more it must win by. A bare corridor is the same upside down.
   using enum Axis;
   for (const auto& [up, margin] : {std::pair(y, 0.1), std::pair(minus_y, 0.22), std::pair(x, 0.2),
                                    std::pair(minus_x, 0.32), std::pair(minus_z, 0.25)}) {
-    const Likeness other = likeness(sample, box, up);
+    const Likeness other = likeness(columns[index_of(up)], up);
     if (!other.has_plane || other.sharp - margin <= highest) continue;
     if (other.blurred < given.blurred - 0.2) continue;
     best = up;
