@@ -12,6 +12,7 @@ PYTHON ?= python3
 CLANG ?= clang++
 TIDY ?= .
 export LSAN_OPTIONS ?= suppressions=$(abspath tests/leaks.txt):print_suppressions=0
+export TSAN_OPTIONS ?= suppressions=$(abspath tests/races.txt)
 export CMAKE_GENERATOR ?= $(if $(shell command -v ninja),Ninja,Unix Makefiles)
 
 BUILD := $(if $(filter release ci,$(PRESET)),build,build-$(PRESET))

@@ -30,7 +30,10 @@ std::vector<ScanFile> plan_files(const LabelArguments& arguments) {
     return mirror_scans(inputs, output, arguments.format);
   }
   if (many) {
-    throw UsageError(fmt::format("several scans need a folder for -o, not '{}'", output.string()));
+    throw UsageError(
+        fmt::format("several scans need a folder for -o, not '{}'; the results for whole objects "
+                    "may also be one .json or .csv file",
+                    output.string()));
   }
   if (!is_label_format(output)) {
     throw UsageError(

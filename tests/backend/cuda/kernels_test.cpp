@@ -127,7 +127,7 @@ class Kernels : public testing::Test {
       }
     }
     std::vector<Compiled> compiled(unseen.size());
-    pool_.for_each(std::ssize(unseen), [&](std::int64_t i, int /*thread*/) {
+    ThreadPool(0).for_each(std::ssize(unseen), [&](std::int64_t i, int /*thread*/) {
       compiled[i] = compile_source(unseen[i]->source, target.architecture);
     });
     for (std::size_t i = 0; i < unseen.size(); ++i)
@@ -135,7 +135,6 @@ class Kernels : public testing::Test {
   }
 
  private:
-  ThreadPool pool_{0};
   std::set<std::pair<int, std::string>> seen_;
 };
 
