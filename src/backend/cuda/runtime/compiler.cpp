@@ -55,7 +55,8 @@ struct Nvrtc {
 };
 
 const Nvrtc& nvrtc() {
-  static const Nvrtc loaded;
+  // Never destroyed, like the driver.
+  static const Nvrtc& loaded = *new Nvrtc;
   return loaded;
 }
 
