@@ -37,14 +37,14 @@ def ray(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HOME", str(home))
+        patch.setenv("HOME", str(home))  # Until the end, since the nodes' token is kept there too.
         cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    cluster.add_node(**node)
-    ray.init(address=cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
-    ray.data.DataContext.get_current().wait_for_min_actors_s = 200  # So that both nodes work.
-    yield ray
-    ray.shutdown()
-    cluster.shutdown()
+        cluster.add_node(**node)
+        ray.init(address=cluster.address, _node_ip_address="127.0.0.1", log_to_driver=False)
+        ray.data.DataContext.get_current().wait_for_min_actors_s = 200  # So that both nodes work.
+        yield ray
+        ray.shutdown()
+        cluster.shutdown()
 
 
 def contents(folder):
