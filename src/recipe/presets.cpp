@@ -1,6 +1,7 @@
 #include <system_error>
 
 #include "formats/read_file.h"
+#include "formats/text_cells.h"
 #include "recipe/pointcept.h"
 
 namespace pointmill {
@@ -84,8 +85,7 @@ RecipeData load_recipe(const std::string& name_or_file) {
     if (preset.name == name_or_file) return preset;
     presets += (presets.empty() ? "" : ", ") + preset.name;
   }
-  const std::size_t start = name_or_file.find_first_not_of(" \t\r\n");
-  if (start != std::string::npos && name_or_file[start] == '{') try {
+  if (trimmed(name_or_file).starts_with('{')) try {
       return named(parse_recipe(name_or_file), "given");
     } catch (const Error& error) {
       fail("cannot read the recipe that is given: {}", error.what());

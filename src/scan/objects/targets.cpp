@@ -162,8 +162,9 @@ void Targets::read_json(std::string_view text) {
   const JsonNode root = JsonNode::parse(text, "a file of targets by name", most_json_bytes);
   for (const std::string& name : root.keys()) {
     const JsonNode node = root[name];
-    const char start = node.dump().front();
-    if (name == "objects" && node.dump().starts_with("[{")) {
+    const std::string json = node.dump();
+    const char start = json.front();
+    if (name == "objects" && json.starts_with("[{")) {
       fail("it holds the results of label; to take those as targets, write them as CSV");
     }
     std::vector<double> row;

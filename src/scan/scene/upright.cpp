@@ -35,8 +35,8 @@ std::vector<unsigned> columns_of(std::span<const Spot> sample, const Box& box, i
       const double share = (spot[along] - box[along].min) / box[along].extent();
       return static_cast<int>(std::clamp(share * bins, 0.0, bins - 1.0));
     };
-    columns[bin((axis + 1) % 3, side) * side + bin((axis + 2) % 3, side)] |= 1U
-                                                                             << bin(axis, slices);
+    const int slice = bin(axis, slices);
+    columns[bin((axis + 1) % 3, side) * side + bin((axis + 2) % 3, side)] |= 1U << slice;
   }
   std::erase(columns, 0U);
   return columns;
