@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <limits>
 #include <numeric>
 #include <utility>
 
@@ -87,6 +88,23 @@ Field scaled_field(std::string name, Field source, double scale, double offset) 
     }
   };
   return {.name = std::move(name), .type = Scalar::float64, .derive = derive};
+}
+
+Field masked_field(const Field& source, Field mask) {
+  const auto derive = [source, mask = std::move(mask)](Points points, char* numbers) {
+    std::array<double, strip> values;
+    std::array<char, strip> marks;
+    for (std::size_t done = 0; done < points.size(); done += strip) {
+      const Points some = points.subspan(done, std::min(strip, points.size() - done));
+      source.gather(some, values.data());
+      mask.copy(some, marks.data());
+      for (std::size_t at = 0; at < some.size(); ++at) {
+        if (marks[at] != 0) values[at] = std::numeric_limits<double>::quiet_NaN();
+      }
+      std::memcpy(numbers + done * sizeof(double), values.data(), some.size() * sizeof(double));
+    }
+  };
+  return {.name = source.name, .type = Scalar::float64, .derive = derive};
 }
 
 Field select_rows(const Field& source, Points rows) {

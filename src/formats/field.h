@@ -36,6 +36,8 @@ struct Field {
 
 /// `source` times `scale`, plus `offset`, in float64.
 Field scaled_field(std::string name, Field source, double scale, double offset);
+/// `source` in float64, with NaN where `mask`, a field of bytes, is not 0.
+Field masked_field(const Field& source, Field mask);
 /// Its point `i` is the point `rows[i]` of `source`. `rows` must outlive it.
 Field select_rows(const Field& source, Points rows);
 

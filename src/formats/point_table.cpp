@@ -41,6 +41,17 @@ std::string& PointTable::keep(std::string bytes) {
   return *kept;
 }
 
+std::int64_t PointTable::count_marked(const Field& mask) const {
+  std::vector<char> marks(1 << 16);
+  std::int64_t count = 0;
+  for (std::int64_t first = 0; first < size; first += std::ssize(marks), release()) {
+    const std::int64_t rows = std::min(std::ssize(marks), size - first);
+    mask.copy(first, rows, marks.data());
+    count += rows - std::count(marks.begin(), marks.begin() + rows, 0);
+  }
+  return count;
+}
+
 const Field* PointTable::find(std::string_view field) const {
   if (const auto exact = std::ranges::find(fields, field, &Field::name); exact != fields.end()) {
     return &*exact;

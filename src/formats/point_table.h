@@ -80,6 +80,9 @@ struct PointTable {
   /// Takes ownership of `bytes`, which then last as long as the table and its copies.
   std::string& keep(std::string bytes);
 
+  /// At how many points `mask`, a field of bytes, is not 0.
+  std::int64_t count_marked(const Field& mask) const;
+
   /// Also finds other tools' spellings: "Red", "r", "diffuse_red", "scalar_label".
   const Field* find(std::string_view field) const;
   /// Like `find`, but throws. `purpose` completes "which ...".

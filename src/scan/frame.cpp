@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "scan/blocks.h"
 
 namespace pointmill {
 namespace {
@@ -37,25 +36,11 @@ void turn(PointTable& table, const Names& names, Axis up, double scale) {
 void leave_out_withheld(PointTable& table) {
   const Field* flag = table.las ? table.find("withheld") : nullptr;
   if (flag == nullptr) return;
-  std::int64_t count = 0;
-  std::vector<char> flags(block_points);
-  for (std::int64_t first = 0; first < table.size; first += block_points, table.release()) {
-    const std::int64_t rows = std::min<std::int64_t>(block_points, table.size - first);
-    flag->copy(first, rows, flags.data());
-    count += std::count(flags.begin(), flags.begin() + rows, 1);
-  }
+  const std::int64_t count = table.count_marked(*flag);
   if (count == 0) return;
   table.notes.push_back(fmt::format("{} of its points are withheld, and get no prediction", count));
   Field& x = table.fields[table.find("x") - table.fields.data()];
-  const auto derive = [stored = x, withheld = *flag](Points points, char* numbers) {
-    std::vector<double> values(points.size());
-    std::vector<char> own(points.size());
-    stored.gather(points, values.data());
-    withheld.copy(points, own.data());
-    for (std::size_t at = 0; at < own.size(); ++at) values[at] = own[at] != 0 ? NAN : values[at];
-    std::memcpy(numbers, values.data(), values.size() * sizeof(double));
-  };
-  x = {.name = x.name, .type = Scalar::float64, .derive = derive};
+  x = masked_field(x, *flag);
 }
 
 void fill_field(PointTable& table, const std::string& name, double value) {

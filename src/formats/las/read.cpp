@@ -43,35 +43,32 @@ bool is_no_data(const Dimension& dimension, const char* record) {
   });
 }
 
+/// Whether a double would round one of its numbers.
+bool has_wide_integers(const Field& field, const PointTable& table) {
+  const auto derive = [&](Points points, char* marks) {
+    for (const std::uint32_t point : points) *marks++ = std::abs(field[point]) >= 0x1p53 ? 1 : 0;
+  };
+  return table.count_marked({.type = Scalar::uint8, .derive = derive}) > 0;
+}
+
 /// NaN in place of `no_data`. A field in which no point has that keeps its type.
 Field with_gaps(const Field& field, const Dimension& dimension, const Layout& layout,
                 PointTable& table) {
-  const auto record = [first = layout.records, size = layout.record_size](std::size_t point) {
-    return first + point * size;
+  const auto derive = [dimension, records = layout.records, size = layout.record_size](
+                          Points points, char* marks) {
+    for (const std::size_t point : points)
+      *marks++ = is_no_data(dimension, records + point * size) ? 1 : 0;
   };
-  const bool is_wide = is_integer(field.type) && size_of(field.type) == 8;
-  std::int64_t gaps = 0;
-  bool rounds = false;
-  for (std::int64_t point = 0; point < layout.count; ++point) {
-    if (point % (1 << 16) == 0) table.release();
-    const bool gap = is_no_data(dimension, record(point));
-    gaps += gap ? 1 : 0;
-    rounds = rounds || (is_wide && !gap && std::abs(field[point]) >= 0x1p53);
-  }
-  if (gaps == 0) return field;
+  const Field gaps{.type = Scalar::uint8, .derive = derive};
+  const std::int64_t count = table.count_marked(gaps);
+  if (count == 0) return field;
+  const Field masked = masked_field(field, gaps);
+  const bool rounds =
+      is_integer(field.type) && size_of(field.type) == 8 && has_wide_integers(masked, table);
   table.notes.push_back(fmt::format(
-      "{} of its points have no data in '{}', and {}", gaps, field.name,
+      "{} of its points have no data in '{}', and {}", count, field.name,
       rounds ? "keep the number that says so, as a double would round the others" : "get NaN"));
-  if (rounds) return field;
-  const auto derive = [field, dimension, record](Points points, char* numbers) {
-    std::vector<double> values(points.size());
-    field.gather(points, values.data());
-    for (std::size_t at = 0; at < points.size(); ++at) {
-      if (is_no_data(dimension, record(points[at]))) values[at] = NAN;
-    }
-    std::memcpy(numbers, values.data(), values.size() * sizeof(double));
-  };
-  return {.name = field.name, .type = Scalar::float64, .derive = derive};
+  return rounds ? field : masked;
 }
 
 /// The flags stay, as zeros, so that every version has the same fields.
