@@ -73,7 +73,8 @@ Survey survey_fields(std::span<const Field> fields, const PointTable& table, Thr
   });
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
 
-  Survey survey{std::vector<Bounds>(fields.size()), std::move(starts)};
+  Survey survey{.bounds = std::vector<Bounds>(fields.size()), .starts = std::move(starts)};
+  for (const Field& field : fields) survey.names.push_back(field.name);
   for (const std::vector<Bounds>& found : bounds) {
     std::ranges::transform(survey.bounds, found, survey.bounds.begin(), joined);
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/thread_pool.h"
@@ -24,6 +25,7 @@ inline Bounds joined(const Bounds& one, const Bounds& other) {
 
 /// Of the points at which some fields are all finite. The others play no part in anything.
 struct Survey {
+  std::vector<std::string> names;    ///< Of the fields.
   std::vector<Bounds> bounds;        ///< For each field.
   std::vector<std::int64_t> starts;  ///< How many lie before each block, and then in all.
 };

@@ -17,7 +17,8 @@ TiledScan::TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPo
                      const Survey& known)
     : table_(table), recipe_(recipe) {
   find_fields();
-  survey_ = known.bounds.size() == fields_.size() ? known : survey_fields(fields_, table, pool);
+  const bool is_known = std::ranges::equal(known.names, fields_, {}, {}, &Field::name);
+  survey_ = is_known ? known : survey_fields(fields_, table, pool);
   finite_ = list_rows(survey_, fields_, table, pool);
   if (table.size == 0) warnings_.emplace_back("it has no points");
   if (const std::int64_t lost = table.size - std::ssize(finite_.rows); lost > 0) {

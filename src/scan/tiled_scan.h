@@ -29,7 +29,7 @@ class TiledScan {
   static constexpr const char* remedy_for_size =
       "leave stray points out with --trim, and check --units";
 
-  /// A survey of x, y, z and the colours spares a pass over the table, if the recipe names no more.
+  /// A survey of this table spares a pass over it, if it is of the fields that the recipe reads.
   TiledScan(const PointTable& table, const RecipeData& recipe, ThreadPool& pool,
             const Survey& known = {});
 
