@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <future>
 #include <new>
 #include <system_error>
@@ -49,8 +50,9 @@ class FileLoop {
   ~FileLoop() { stopping_ = true; }  // The futures then wait for one file at most.
 
   void run() {
-    start_reading();
+    reading_ = std::async(std::launch::async, &FileLoop::read_during_start, this);
     steps_.start();
+    started_ = true;
     for (Group group; !(group = reading_.get()).empty();) {
       const bool overlaps = has_room_to_overlap();
       overlaps ? start_reading() : finish_writing();
@@ -74,7 +76,30 @@ class FileLoop {
            limit_.holds_everything_and(buffers + decoded_per_byte * bytes_of(unread_.front()));
   }
 
-  void start_reading() { reading_ = std::async(std::launch::async, &FileLoop::read, this); }
+  void start_reading() { reading_ = std::async(std::launch::async, &FileLoop::next_group, this); }
+
+  /// Opening a GPU takes as long as reading and checking many small scans.
+  Group read_during_start() {
+    constexpr std::size_t most_files = 256;
+    constexpr std::int64_t most_bytes = 32 << 20;
+    const Group first = read();
+    std::size_t files = 0;
+    std::int64_t bytes = 0;
+    while (!started_ && !stopping_ && !unread_.empty() && files < most_files &&
+           bytes + bytes_of(unread_.front()) < most_bytes && has_room_to_overlap()) {
+      const Group group = early_.emplace_back(read());
+      files += group.size();
+      for (const FileTask& task : group) bytes += bytes_of(task);
+    }
+    return first;
+  }
+
+  Group next_group() {
+    if (early_.empty()) return read();
+    const Group group = early_.front();
+    early_.pop_front();
+    return group;
+  }
 
   Group read() {
     std::size_t count = 0;
@@ -135,12 +160,14 @@ class FileLoop {
   }
 
   std::span<FileTask> unread_;
+  std::deque<Group> early_;
   const FileSteps& steps_;
   const FileOptions& options_;
   const Progress& progress_;
   MemoryLimit limit_;
   std::int64_t total_bytes_ = 0;
   std::int64_t done_bytes_ = 0;
+  std::atomic<bool> started_ = false;
   std::atomic<bool> stopping_ = false;
   std::future<Group> reading_;
   std::future<Group> writing_;

@@ -30,7 +30,7 @@ struct FileTask {
 /// The next group is read, and the last one written, while one is computed. Each step takes the
 /// files in order, one at a time.
 struct FileSteps {
-  /// On the caller's thread, while the first group is read. What it throws ends the loop.
+  /// On the caller's thread, while the first groups are read. What it throws ends the loop.
   std::function<void()> start;
   /// On a thread of its own, under `attempt`.
   std::function<void(FileTask&)> read;

@@ -1,11 +1,14 @@
 #include "pointmill/label_files.h"
 
 #include <algorithm>
+#include <chrono>
+#include <future>
 
 #include "api/scan_access.h"
 #include "engine/build.h"
 #include "formats/scan_file.h"
 #include "pointmill/array.h"
+#include "scan/file_loop.h"
 #include "scan/rooms.h"
 #include "scan/shared_batches.h"
 #include "support/files.h"
@@ -104,6 +107,35 @@ TEST_P(ManyFiles, ThrowingFromProgressCancels) {
   };
   EXPECT_THAT(label, fails_with("cancelled"));
   EXPECT_FALSE(std::filesystem::exists(files_.front().output));
+}
+
+TEST(FileLoop, ScansReadDuringTheStartKeepTheirOrderAndGroups) {
+  const ScratchFolder folder;
+  std::vector<ScanFile> files;
+  for (const char* name : {"a", "b", "c", "d", "e"}) files.push_back({folder / name, name});
+  std::promise<void> third_is_read;
+  const std::future<void> reading = third_is_read.get_future();
+  std::string steps;
+  const FileSteps recording{
+      .start =
+          [&] {
+            if (reading.wait_for(std::chrono::seconds(20)) == std::future_status::ready)
+              steps += "early ";
+          },
+      .read =
+          [&](FileTask& task) {
+            task.load = task.report.name == "a" ? 1 : 0.5;
+            if (task.report.name == "c") third_is_read.set_value();
+          },
+      .compute =
+          [&](std::span<FileTask* const> group, const Progress& /*progress*/) {
+            for (const FileTask* task : group) steps += task->report.name;
+            steps += ' ';
+          },
+      .write = [](FileTask& /*task*/) {}};
+  EXPECT_THAT(for_each_file(files, recording, {}, {}),
+              Each(testing::Field(&FileReport::status, Status::done)));
+  EXPECT_EQ(steps, "early a bc de ");
 }
 
 TEST(SharedBatches, MeetInOrderWithinTheLimit) {
