@@ -113,6 +113,16 @@ TEST_P(Geometry, NeighboursAmongFeatures) {
   }
 }
 
+// A GPU gives each run of queries four blocks, two or one, by how many there are.
+TEST_P(Geometry, NeighboursAmongFeaturesForFewAndManyQueries) {
+  const Scene scene(5, {70, 30}, 1, scene_shapes[0]);
+  for (const std::int64_t many : {1001, 11'003, 20'005}) {
+    const Scene queries(5, {many, 21}, 2, scene_shapes[0]);
+    expect_as_pairs(nearest_neighbours(clouds_of(scene), clouds_of(queries), 20), OpKind::nearest,
+                    20, INFINITY, scene, queries);
+  }
+}
+
 TEST_P(Geometry, InterpolationWeighsBySquaredDistance) {
   const std::vector<float> positions{0, 1, 3, 9, 0, 2};
   const std::vector<float> values{10, 20, 30, 99, 1, 4};

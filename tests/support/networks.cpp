@@ -204,6 +204,15 @@ Program edge_layers() {
   return b.finish_with({edge_layer(edge_layer(edge_layer(points, {64, 64}), {64, 64}), {24, 21})});
 }
 
+// Three operands and the sums of 256 channels, which all but fill a GPU's registers.
+Program crowded() {
+  RandomBuilder b;
+  const ValueId first = b.mlp(b.points(3), {64});
+  const ValueId second = b.mlp(first, {64});
+  const ValueId all = b.concat({first, second, b.mlp(second, {64})});
+  return b.finish_with({b.dense(b.mlp(all, {512, 256}), 13)});
+}
+
 }  // namespace
 
 const std::vector<Network>& networks() {
@@ -221,6 +230,7 @@ const std::vector<Network>& networks() {
       {"sampled", sampled},
       {"edges", edges},
       {"edge_layers", edge_layers},
+      {"crowded", crowded},
   };
   return all;
 }

@@ -115,8 +115,10 @@ class GpuTensors final : public TensorDevice {
     std::array<const void*, 4> buffers{job.among.values, tree.get(), job.queries.values,
                                        job.indices};
     const auto run = [&](const Kernel& kernel, const Level& taken) {
+      const std::int64_t blocks = count_blocks(kernel, taken.rows(), clouds);
+      const int down = count_query_blocks(kernel, blocks, gpu_.multiprocessors);
       start(kernel.source, "kernel",
-            {{static_cast<unsigned>(count_blocks(kernel, taken.rows(), clouds)), 1, 1},
+            {{static_cast<unsigned>(blocks), static_cast<unsigned>(down), 1},
              {static_cast<unsigned>(kernel.threads), 1, 1},
              static_cast<unsigned>(kernel.shared_bytes),
              stream},

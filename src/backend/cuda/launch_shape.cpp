@@ -116,11 +116,14 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
       break;
     }
     case KernelKind::finish_sums:
-    case KernelKind::search:
-      shape.config =
-          grid(count_blocks(kernel, program.count_rows(kernel.rows, points, clouds), clouds),
-               kernel.channel_blocks, kernel.threads, kernel.shared_bytes);
+    case KernelKind::search: {
+      const std::int64_t blocks =
+          count_blocks(kernel, program.count_rows(kernel.rows, points, clouds), clouds);
+      const int down =
+          kernel.channel_blocks * count_query_blocks(kernel, blocks, gpu.multiprocessors);
+      shape.config = grid(blocks, down, kernel.threads, kernel.shared_bytes);
       break;
+    }
   }
   return shape;
 }

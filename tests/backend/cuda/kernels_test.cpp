@@ -180,6 +180,12 @@ TEST(Generator, MaxPoolsOverTheNeighboursOfPointsTakeThemInTurns) {
   EXPECT_EQ(std::ranges::count(kernels, 7, &Kernel::turns), 3);
 }
 
+TEST(Generator, AStageWithOneWideTileIsNotCutForAFewRegisters) {
+  const Generated code = generated(network("crowded"), {hopper, Precision::fp16});
+  EXPECT_EQ(code.staged.stages.size(), 1);
+  EXPECT_GT(code.kernels.back().live_registers, 184);
+}
+
 TEST_F(Kernels, ExampleModelFitsEveryOtherCard) {
   for (const auto& [capability, kilobytes] :
        {std::pair(80, 163), {86, 99}, {87, 163}, {89, 99}, {100, 227}, {120, 99}}) {

@@ -26,8 +26,9 @@ constexpr int sum_lanes = 16;  // Threads that share the partial sums of one cha
 constexpr int bucket_rows = 32;
 constexpr int tree_slot_bytes = 720;  // For each bucket. See Tree.
 constexpr int tree_threads = 512;
-constexpr int search_warps = 8;  // In a block. Each takes one query.
-constexpr int sampler_threads = 512;
+constexpr int search_warps = 8;    // In a block. Each takes one query.
+constexpr int few_neighbours = 4;  // Up to so many are picked one by one, with no sort.
+constexpr int sampler_threads = 1024;
 constexpr int sampler_held_rows = 4096;  // A cloud of up to so many is sampled in registers.
 // Searches among features take the rows in tiles, and list a query's candidates in shared memory.
 constexpr int feature_tile_rows = 64;

@@ -17,8 +17,8 @@ struct alignas(8) Candidate {
 
   /// The farthest of the warp's, and of those the lowest row.
   POINTMILL_DEVICE Candidate over_warp() const {
-    const unsigned most = __reduce_max_sync(all_lanes, distance);
-    return {most, __reduce_min_sync(all_lanes, distance == most ? row : ~0U)};
+    const unsigned long long lowest = lowest_of_warp(key_of(~distance, row));
+    return {~static_cast<unsigned>(lowest >> 32), static_cast<unsigned>(lowest)};
   }
 
   /// The highest is picked first.

@@ -122,8 +122,10 @@ class FeatureQueries {
       }
     });
 #pragma unroll
-    for (int r = 0; r < held; ++r)
-      limits_[r] = widened(enough_below(least[r], limits_[r]), limits_[r]);
+    for (int r = 0; r < held; ++r) {
+      const float limit = widened(enough_below(least[r], limits_[r]), limits_[r]);
+      limits_[r] = r * 8 + quad() < count_ ? limit : -highest_limit;
+    }
   }
 
   POINTMILL_DEVICE void list_and_measure(const char* tiles, int base) {
@@ -146,22 +148,26 @@ class FeatureQueries {
       }
       // A list holds 16 bits of a row's number.
       const int end = (number + 1) * feature_tile_rows;
-      const bool last = end >= row_count_;
-      const bool all = last || end % 65536 == 0;
-      if (!__any_sync(all_lanes, crowded) && !all) return;
+      const bool all = end % 65536 == 0;
+      if (end >= row_count_ || (!__any_sync(all_lanes, crowded) && !all)) return;
       __syncwarp();
 #pragma unroll 1
       for (int query = 0; query < queries; ++query) {
         if (all || sizes()[query] > most_candidates - feature_tile_rows) {
-          measure(query, (end - 1) & ~65535, last, base);
+          measure<false>(query, (end - 1) & ~65535, 0);
         }
       }
     });
+    __syncwarp();
+#pragma unroll 1
+    for (int query = 0; query < count_; ++query)
+      measure<true>(query, (row_count_ - 1) & ~65535, base);
   }
 
  private:
   using Row = RoundedRow<Channels>;
   static constexpr int held = queries / 8;  ///< By each quad.
+  static constexpr float highest_limit = beyond_fp16 / 10;
 
   POINTMILL_DEVICE int* sizes() const {
     constexpr int warp_bytes = queries * (most_candidates * 2 + 4);
@@ -255,8 +261,7 @@ class FeatureQueries {
   /// length and their distance. That counts once on the way to true distances, and once back.
   static POINTMILL_DEVICE float widened(float score, float square) {
     constexpr float share = 0x1.1p-11F;
-    constexpr float most = beyond_fp16 / 10;
-    if (score >= most / 4096 || square >= most) return most;
+    if (score >= highest_limit / 4096 || square >= highest_limit) return highest_limit;
     const float slack = 2 * share * sqrtf(square) + Channels * 0x1p-24F;
     const float rounded = sqrtf(fmaxf(square * (1 + 2 * Row::sum_error) + 2 * score, 0));
     const float reach = (rounded + 2 * slack) * (1 + 4 * share);
@@ -264,6 +269,7 @@ class FeatureQueries {
   }
 
   /// The whole warp calls it.
+  template <int Unrolled>
   POINTMILL_DEVICE unsigned distance_to(const float* query, int row) const {
     const auto start_of = [&](long long own) { return rows_ + own * Channels; };
     const auto addresses =
@@ -274,7 +280,7 @@ class FeatureQueries {
       const bool odd = lane() % 2 != 0;
       const float* evens = start_of(__shfl_sync(all_lanes, row, 0, 2)) + odd * 4;
       const float* odds = start_of(__shfl_sync(all_lanes, row, 1, 2)) + odd * 4;
-#pragma unroll 4
+#pragma unroll Unrolled
       for (int c = 0; c < Channels; c += 8) {
         const auto four = [&](const float* from) {
           return *reinterpret_cast<const float4*>(from + c);
@@ -302,8 +308,10 @@ class FeatureQueries {
     return __float_as_uint(sum);
   }
 
-  /// Empties a query's list into its indices, which until the `last` time hold the best so far.
-  POINTMILL_DEVICE void measure(int query, int first_row, bool last, int base) {
+  /// Empties a query's list into its indices, which until the `Last` time hold the best so far.
+  /// By then the rounded queries have left their registers to more loads.
+  template <bool Last>
+  POINTMILL_DEVICE void measure(int query, int first_row, int base) {
     const int size = sizes()[query];
     const int kept = (measured_ >> query & 1) != 0 ? Count : 0;
     int* indices = indices_ + query * Count;
@@ -315,11 +323,12 @@ class FeatureQueries {
                           ? indices[place]
                           : (place < kept + size ? first_row + list(query)[place - kept] : -1);
       const bool exists = row >= 0 && row < row_count_;
-      const unsigned distance = distance_to(own_ + query * Channels, exists ? row : 0);
+      const unsigned distance =
+          distance_to < Last ? 8 : 2 > (own_ + query * Channels, exists ? row : 0);
       best.offer(exists ? key_of(distance, row) : best.none);
     }
     __syncwarp();
-    if (query < count_) best.write(indices, last ? base : 0, last);
+    if (query < count_) best.write(indices, base, Last);
     if (lane() == 0) sizes()[query] = 0;
     measured_ |= 1U << query;
     __syncwarp();
@@ -346,8 +355,10 @@ POINTMILL_DEVICE void find_feature_neighbours(const Launch& launch, const Batch&
   const int cloud = queries.template cloud_of_run<run>(blockIdx.x, batch.clouds);
   const int block_first = (blockIdx.x - queries.template first_run<run>(cloud)) * run;
   if (block_first >= queries.count(cloud)) return;
-  const int first = block_first + threadIdx.x / warp_threads * Own::queries;
-  const int count = min(queries.count(cloud) - first, Own::queries);
+  // A small batch has several blocks for each run.
+  const int each = Own::queries / gridDim.y;
+  const int first = block_first + threadIdx.x / warp_threads * Own::queries + blockIdx.y * each;
+  const int count = min(queries.count(cloud) - first, each);
   const long long row = queries.first(cloud) + (count > 0 ? first : 0);
   int* indices = reinterpret_cast<int*>(buffers[3]) + row * Count;
   if (level.count(cloud) == 0) {

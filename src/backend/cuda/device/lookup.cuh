@@ -19,7 +19,7 @@ POINTMILL_DEVICE Sources find_sources(const float* indices, const Rows& at, cons
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
     const unsigned row = reinterpret_cast<const unsigned*>(indices)[at.row[half]];
-    sources.rows[half] = row < count_rows<Size>(batch) ? row : -1;
+    sources.rows[half] = row < count_rows<Size>(batch) ? static_cast<int>(row) : -1;
   }
   return sources;
 }

@@ -42,12 +42,6 @@ POINTMILL_DEVICE void pool_max(const Tile<Channels>& x, float* pooled, const Row
   reduce_rows<Max>(x, at, [&](int channel, float value) { raise_maximum(row + channel, value); });
 }
 
-template <int Channels>
-POINTMILL_DEVICE void raise_to(Tile<Channels>& maxima, const Tile<Channels>& x) {
-#pragma unroll
-  for (int i = 0; i < x.size; ++i) maxima.v[i] = Max::of(maxima.v[i], x.v[i]);
-}
-
 /// Each row of `x` is the max over a block's turns of a parent's rows.
 template <int Channels>
 POINTMILL_DEVICE void pool_turns(Tile<Channels> x, float* pooled, const Rows& at) {

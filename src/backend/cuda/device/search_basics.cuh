@@ -47,6 +47,12 @@ POINTMILL_DEVICE unsigned long long key_of(unsigned distance, unsigned rank) {
   return static_cast<unsigned long long>(distance) << 32 | rank;
 }
 
+POINTMILL_DEVICE unsigned long long lowest_of_warp(unsigned long long key) {
+  const unsigned distance = __reduce_min_sync(all_lanes, static_cast<unsigned>(key >> 32));
+  const auto rank = key >> 32 == distance ? static_cast<unsigned>(key) : ~0U;
+  return key_of(distance, __reduce_min_sync(all_lanes, rank));
+}
+
 /// The `Count` lowest keys that a warp has seen, in order across its lanes. A key ends in its row.
 template <typename Key, int Count>
 class BestKeys {
@@ -65,9 +71,9 @@ class BestKeys {
   POINTMILL_DEVICE void offer(Key own) {
     unsigned left = __ballot_sync(all_lanes, own < worst_);
     if (left == 0) return;
-    if constexpr (Count <= 4 && sizeof(Key) == 8) {
+    if constexpr (Count <= few_neighbours && sizeof(Key) == 8) {
       // Taken in order, no more than `Count` get in.
-      for (Key least; (least = lowest(own)) < worst_; own = own == least ? none : own) {
+      for (Key least; (least = lowest_of_warp(own)) < worst_; own = own == least ? none : own) {
         insert(least);
         worst_ = __shfl_sync(all_lanes, keys_[0], Count - 1);
       }
@@ -98,12 +104,6 @@ class BestKeys {
 
   // A bitonic sort takes about as long as so many.
   static constexpr int most_insertions = 5;
-
-  static POINTMILL_DEVICE Key lowest(Key own) {
-    const unsigned distance = __reduce_min_sync(all_lanes, static_cast<unsigned>(own >> 32));
-    const auto row = own >> 32 == distance ? static_cast<unsigned>(own) : ~0U;
-    return key_of(distance, __reduce_min_sync(all_lanes, row));
-  }
 
   /// Orders each run of `size` lanes that holds a bitonic sequence. They rise and fall in turn.
   static POINTMILL_DEVICE Key ordered(Key own, int size) {

@@ -41,6 +41,19 @@ bool fits_registers(const Program& program, const Stage& stage, const Kernel& ke
                                                                : 184);
 }
 
+// A stage whose only wide tile is one product's sums has few temporaries beside it, and may come
+// nearer to the limit rather than be cut.
+bool can_stay_whole(const Program& program, const Stage& stage, const Kernel& kernel, int held) {
+  if (fits_registers(program, stage, kernel)) return true;
+  const auto is_wide_tile = [&](ValueId value) {
+    return program[value].channels > 128 && program[value].channels <= held;
+  };
+  const auto wide_products = std::ranges::count_if(
+      stage.steps, [&](ValueId step) { return is_product(program[step]) && is_wide_tile(step); });
+  return widest_major_precision(program, stage) == Precision::fp16 && wide_products == 1 &&
+         std::ranges::none_of(stage.loads, is_wide_tile) && kernel.live_registers <= 192;
+}
+
 void check_runnable(const Operation& operation, const Architecture& architecture) {
   if (operation.kind == OpKind::rounded) {
     fail("layer '{}' simulates {}, which a GPU does not do; run it on the CPU", operation.name,
@@ -246,7 +259,7 @@ Generated generate(const Program& program, const Architecture& architecture) {
     generated.kernels = write_kernels(staged, architecture, held);
     const bool fits = std::ranges::all_of(generated.kernels, [&](const Kernel& kernel) {
       return kernel.stage < 0 ||
-             fits_registers(staged.program, staged.stages[kernel.stage], kernel);
+             can_stay_whole(staged.program, staged.stages[kernel.stage], kernel, held);
     });
     if (fits) break;
   }

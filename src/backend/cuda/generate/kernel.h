@@ -52,6 +52,7 @@ struct Kernel {
   int group_shared_bytes = 0;  ///< and for each of its groups.
   int pooled_chunks = 0;       ///< A pooled product's channels, in chunks of 64.
   int turns = 0;  ///< The neighbours that a tile of points takes one by one. Blocks can share them.
+  int query_blocks = 1;           ///< How many blocks can share the queries of one. A power of 2.
   std::optional<ValueId> handed;  ///< What a per-cloud linear can poll for. It must start as 0.
   int column_blocks = 1;  ///< On voxels, so many blocks each make some channels of the same rows.
   RowSetId level = point_rows;  ///< Whose starts its Batch has.

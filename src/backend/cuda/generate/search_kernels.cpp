@@ -16,6 +16,7 @@ struct SearchLaunch {
   int blocks = 1;  ///< That should fit on a multiprocessor.
   int block_rows = 0;
   int shared_bytes = 0;
+  int query_blocks = 1;
 };
 
 Kernel make_search_kernel(const char* header, std::size_t buffers, SearchLaunch launch,
@@ -25,6 +26,7 @@ Kernel make_search_kernel(const char* header, std::size_t buffers, SearchLaunch 
   kernel.threads = launch.threads;
   kernel.block_rows = launch.block_rows;
   kernel.shared_bytes = launch.shared_bytes;
+  kernel.query_blocks = launch.query_blocks;
   return kernel;
 }
 
@@ -60,11 +62,11 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows,
     // Narrow queries leave the registers for a third block, which hides more of the latency.
     const int blocks = architecture.hopper && rows.channels <= 64 && count <= 32 ? 3 : 2;
     return make_search_kernel("feature_neighbours.cuh", 4,
-                              {feature_warps * warp_threads, blocks, queries, bytes},
+                              {feature_warps * warp_threads, blocks, queries, bytes, 4},
                               fmt::format("find_feature_neighbours<{}>", sizes));
   }
   // Sorting waits on shuffles, which more warps hide.
-  const int blocks = architecture.hopper && count > 4 && count <= 32 ? 6 : 4;
+  const int blocks = architecture.hopper && count > few_neighbours && count <= 32 ? 6 : 4;
   return make_search_kernel(
       "neighbours.cuh", 4, {search_warps * warp_threads, blocks, search_warps},
       fmt::format("find_neighbours<{}, {}, {:#x}>", sizes, search.kind == OpKind::ball,
@@ -74,6 +76,12 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows,
 std::size_t tree_bytes(int channels, std::int64_t rows, std::int64_t clouds) {
   if (channels <= max_coordinates) return (rows / bucket_rows + clouds) * tree_slot_bytes;
   return (rows / feature_tile_rows + clouds) * feature_tile_bytes(channels);
+}
+
+int count_query_blocks(const Kernel& kernel, std::int64_t blocks, int multiprocessors) {
+  int sharing = kernel.query_blocks;
+  while (sharing > 1 && blocks * sharing > 2 * std::int64_t{multiprocessors}) sharing /= 2;
+  return sharing;
 }
 
 std::int64_t count_blocks(const Kernel& kernel, std::int64_t rows, std::int64_t clouds) {

@@ -25,5 +25,7 @@ Kernel search_kernel(const Operation& search, const SearchedRows& rows,
 std::size_t tree_bytes(int channels, std::int64_t rows, std::int64_t clouds);
 /// For a kernel whose blocks take `block_rows` of so many rows.
 std::int64_t count_blocks(const Kernel& kernel, std::int64_t rows, std::int64_t clouds);
+/// How many blocks share the queries of each of those, to use a GPU that they would leave idle.
+int count_query_blocks(const Kernel& kernel, std::int64_t blocks, int multiprocessors);
 
 }  // namespace pointmill::cuda

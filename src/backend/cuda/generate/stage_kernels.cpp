@@ -94,7 +94,7 @@ void write_pools_in_turns(ValueWriter& writer) {
   }
   writer.for_turns([&] {
     for (const auto& [pool, name] : maxima) {
-      writer.code.line("raise_to({}, {});", name,
+      writer.code.line("{0} = binary<function::maximum>({0}, {1});", name,
                        writer.tile(writer.program[pool].operands[0], writer.whole(pool)));
     }
   });
