@@ -1,5 +1,7 @@
 #include "precision/candidates.h"
 
+#include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "backend/cuda/cuda.h"
@@ -8,6 +10,17 @@
 #include "program/precision.h"
 
 namespace pointmill {
+namespace {
+
+constexpr std::size_t engines_at_once = 8;  // Each holds a copy of the weights.
+
+}  // namespace
+
+void compile_ahead(std::vector<Program> programs, Device device) {
+  if (device.kind != DeviceKind::cuda) return;
+  for (Program& program : programs) program = with_precision(program, default_precision(device));
+  cuda::precompile(programs, device.index);
+}
 
 Candidates::Candidates(const Program& program, Plan plan, const EngineOptions& options)
     : program_(program),
@@ -20,25 +33,30 @@ Program Candidates::apply(const Choice& choice) const {
   return apply_plan(program_, plan);
 }
 
-void Candidates::prepare(const std::vector<Choice>& choices) {
-  if (options_.device.kind != DeviceKind::cuda) return;
-  std::vector<Program> programs(choices.size());
-  ThreadPool(resolve_threads(options_.threads))
-      .for_each(std::ssize(choices), [&](std::int64_t index, int /*thread*/) {
-        programs[index] = apply(choices[index]);
-      });
-  for (std::size_t index = 0; index < choices.size(); ++index) {
-    prepared_[choices[index]] = programs[index];
-    programs[index] = with_precision(programs[index], default_precision(options_.device));
-  }
-  cuda::precompile(programs, options_.device.index);
+Engine Candidates::compile(const Choice& choice, bool tuned) const {
+  return compile_engine({.program = apply(choice), .tuned = tuned}, options_);
 }
 
-Engine Candidates::compile(const Choice& choice, bool tuned) {
-  auto prepared = prepared_.extract(choice);
-  return compile_engine(
-      {.program = prepared ? std::move(prepared.mapped()) : apply(choice), .tuned = tuned},
-      options_);
+void Candidates::for_each_engine(
+    const std::vector<Choice>& choices,
+    const std::function<void(std::size_t index, const Engine&)>& use) const {
+  EngineOptions options = options_;
+  options.threads = resolve_threads(options.threads);  // By the caller's limit, not a worker's.
+  ThreadPool pool(options.threads);
+  std::vector<Program> programs(choices.size());
+  pool.for_each(std::ssize(choices), [&](std::int64_t index, int /*thread*/) {
+    programs[index] = apply(choices[index]);
+  });
+  compile_ahead(programs, options_.device);
+  for (std::size_t first = 0; first < choices.size(); first += engines_at_once) {
+    std::vector<std::optional<Engine>> engines(std::min(engines_at_once, choices.size() - first));
+    pool.for_each(std::ssize(engines), [&](std::int64_t index, int /*thread*/) {
+      engines[index] =
+          compile_engine({.program = std::move(programs[first + index]), .tuned = false}, options);
+    });
+    for (std::size_t index = 0; index < engines.size(); ++index)
+      use(first + index, engines[index].value());
+  }
 }
 
 }  // namespace pointmill

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <map>
+#include <compare>
+#include <functional>
 #include <vector>
 
 #include "engine/build.h"
@@ -10,6 +11,15 @@ namespace pointmill {
 
 /// A precision for each layer of a plan.
 using Choice = std::vector<Precision>;
+
+struct LayerChange {
+  std::size_t layer;
+  Precision precision;
+  auto operator<=>(const LayerChange&) const = default;
+};
+
+/// Fills a GPU's kernel cache on all cores. Open layers get the device's default precision.
+void compile_ahead(std::vector<Program> programs, Device device);
 
 /// Makes the programs and engines of one calibrated plan under any choice.
 class Candidates {
@@ -22,16 +32,16 @@ class Candidates {
   const EngineOptions& options() const { return options_; }
 
   Program apply(const Choice& choice) const;
-  /// Does on all cores what `compile` would do for each of these alone.
-  void prepare(const std::vector<Choice>& choices);
   /// Tuning takes longer than a trial does, so it is for the final figures.
-  Engine compile(const Choice& choice, bool tuned = false);
+  Engine compile(const Choice& choice, bool tuned = false) const;
+  /// Calls `use` in order. Engines are made side by side, and never while one is used.
+  void for_each_engine(const std::vector<Choice>& choices,
+                       const std::function<void(std::size_t index, const Engine&)>& use) const;
 
  private:
   const Program& program_;
   Plan plan_;
   EngineOptions options_;
-  std::map<Choice, Program> prepared_;
 };
 
 }  // namespace pointmill

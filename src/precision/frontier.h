@@ -3,17 +3,13 @@
 #include <cstddef>
 #include <vector>
 
-#include "pointmill/options.h"
+#include "precision/candidates.h"
 
 namespace pointmill {
 
 /// Some layers in lower precisions, with what that gains and costs.
 struct Move {
-  struct Change {
-    std::size_t layer;
-    Precision precision;
-  };
-  std::vector<Change> changes;
+  std::vector<LayerChange> changes;
   double gain = 0;  ///< As a share of the time of a call.
   double harm = 0;  ///< It adds up over layers, as squared errors do.
 };

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/thread_pool.h"
 #include "engine/call.h"
 #include "program/precision.h"
 #include "program/simulate.h"
@@ -70,17 +71,40 @@ const Verdict& Judge::verdict(const Choice& choice) {
   return verdicts_[choice] = std::move(found);
 }
 
-const Comparison& Judge::alone(std::size_t layer, Precision precision) {
-  const auto known = sensitivities_.find({layer, precision});
-  if (known != sensitivities_.end()) return known->second;
+Comparison Judge::simulate(LayerChange change, int threads) const {
+  const auto [layer, precision] = change;
   Choice choice(candidates_.plan().size(), Precision::fp32);
   choice[layer] = precision;
-  const Outputs outputs =
-      precision == Precision::fp32
-          ? probe_fp32_
-          : run_on_cpu(simulated(candidates_.apply(choice)), probe_, candidates_.options().threads);
-  return sensitivities_[{layer, precision}] =
-             compare(candidates_.program(), probe_, outputs, probe_fp32_, classes_);
+  const Outputs outputs = precision == Precision::fp32
+                              ? probe_fp32_
+                              : run_on_cpu(simulated(candidates_.apply(choice)), probe_, threads);
+  return compare(candidates_.program(), probe_, outputs, probe_fp32_, classes_);
+}
+
+void Judge::try_alone(std::span<const LayerChange> changes,
+                      const std::function<void(std::size_t)>& report) {
+  std::vector<LayerChange> unknown(changes.begin(), changes.end());
+  std::erase_if(unknown,
+                [&](const LayerChange& change) { return sensitivities_.contains(change); });
+  // Making a program takes one thread, and with many a good part of the time.
+  const int threads = resolve_threads(candidates_.options().threads);
+  const auto lanes = static_cast<std::size_t>(std::clamp(threads / 4, 1, 4));
+  for (std::size_t first = 0; first < unknown.size(); first += lanes) {
+    if (report) report(first);
+    std::vector<Comparison> found(std::min(lanes, unknown.size() - first));
+    const auto count = static_cast<int>(found.size());
+    ThreadPool(count).for_each(count, [&](std::int64_t index, int /*thread*/) {
+      found[index] = simulate(unknown[first + index], threads / count);
+    });
+    for (int index = 0; index < count; ++index)
+      sensitivities_[unknown[first + index]] = found[index];
+  }
+}
+
+const Comparison& Judge::alone(std::size_t layer, Precision precision) {
+  const LayerChange change{layer, precision};
+  try_alone({&change, 1});
+  return sensitivities_.at(change);
 }
 
 double Judge::harm(std::size_t layer, Precision precision) {

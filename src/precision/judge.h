@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "precision/candidates.h"
@@ -40,7 +41,10 @@ class Judge {
 
   /// A layer's sensitivity: simulated on some of the clouds, with every other layer in FP32.
   const Comparison& alone(std::size_t layer, Precision precision);
-  /// The same as one number that adds up over layers, and is smoother than a count of labels.
+  /// Finds many of those side by side. `report` hears how many are done, on the caller's thread.
+  void try_alone(std::span<const LayerChange> changes,
+                 const std::function<void(std::size_t)>& report = {});
+  /// A sensitivity as one number that adds up over layers, and is smoother than a count of labels.
   double harm(std::size_t layer, Precision precision);
 
   /// "99.62% of labels agree, ...": the figures that the budget limits.
@@ -48,6 +52,7 @@ class Judge {
 
  private:
   Trial run(const Choice& choice);
+  Comparison simulate(LayerChange change, int threads) const;
 
   Candidates& candidates_;
   const Samples& held_out_;
@@ -58,7 +63,7 @@ class Judge {
   Samples probe_;
   Outputs probe_fp32_;
   std::map<Choice, Verdict> verdicts_;
-  std::map<std::pair<std::size_t, Precision>, Comparison> sensitivities_;
+  std::map<LayerChange, Comparison> sensitivities_;
 };
 
 }  // namespace pointmill

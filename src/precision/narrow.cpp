@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <utility>
 
 #include "precision/frontier.h"
@@ -36,12 +37,13 @@ class Narrower {
     time_moves();
     Move best = fastest_that_passes();
     // Gains were only added up so far.
-    if (!best.changes.empty() && gain_of(best) < least_gain) {
-      for (const Move::Change& change : best.changes)
+    if (!best.changes.empty() &&
+        gain_of(best, candidates_.compile(choice_after(best))) < least_gain) {
+      for (const LayerChange& change : best.changes)
         reasons_[change.layer] = "no faster in fewer bits";
       best = {};
     }
-    for (const Move::Change& change : best.changes) {
+    for (const LayerChange& change : best.changes) {
       base_.reasons[change.layer] = "faster, and within the budget";
     }
     for (std::size_t layer = 0; layer < plan_.size(); ++layer) {
@@ -57,14 +59,14 @@ class Narrower {
     return choice;
   }
 
-  double gain_of(const Move& move) {
+  double gain_of(const Move& move, const Engine& engine) {
     double share = 0;
-    for (const Move::Change& change : move.changes) {
+    for (const LayerChange& change : move.changes) {
       share += times_.layers[change.layer].microseconds / times_.microseconds;
     }
     // Noise must not cost a layer that takes much of the time. Half the bits should save a fifth.
     const double hoped_gain = share >= large_share ? share / 5 : 0;
-    return race_.against(candidates_.compile(choice_after(move)), hoped_gain).gain();
+    return race_.against(engine, hoped_gain).gain();
   }
 
   void report(double from, double to, std::size_t done, std::size_t count) const {
@@ -82,34 +84,38 @@ class Narrower {
     return lower;
   }
 
-  // A move for each layer and precision that could pay, and does not break the budget by itself.
+  std::vector<LayerChange> changes_that_could_pay() {
+    std::vector<LayerChange> changes;
+    for (std::size_t layer = 0; layer < plan_.size(); ++layer) {
+      if (plan_[layer].precision != Precision::automatic) continue;
+      const std::vector<Precision> lower = lower_precisions(layer);
+      if (lower.empty() || times_.layers[layer].microseconds <= least_share * times_.microseconds) {
+        reasons_[layer] = lower.empty() ? "no lower format applies" : "too little of the time";
+        continue;
+      }
+      for (const Precision precision : lower) changes.push_back({layer, precision});
+    }
+    return changes;
+  }
+
+  // A move for each of those that does not break the budget by itself.
   void propose_layers() {
+    const std::vector<LayerChange> changes = changes_that_could_pay();
+    judge_.try_alone(changes, [&](std::size_t done) { report(0, 0.35, done, changes.size()); });
     // A few clouds say too little about accuracy.
     Budget budget = judge_.budget();
     budget.max_accuracy_drop.reset();
     std::map<std::size_t, std::vector<Move>> groups;
-    for (std::size_t layer = 0; layer < plan_.size(); ++layer) {
-      report(0, 0.35, layer, plan_.size());
-      if (plan_[layer].precision != Precision::automatic) continue;
-      const std::vector<Precision> lower = lower_precisions(layer);
-      const auto [stage, microseconds] = times_.layers[layer];
-      if (lower.empty() || microseconds <= least_share * times_.microseconds) {
-        reasons_[layer] = lower.empty() ? "no lower format applies" : "too little of the time";
-        continue;
+    for (const auto& [layer, precision] : changes) {
+      const Comparison& alone = judge_.alone(layer, precision);
+      if (meets(alone, budget, Margins::ignored)) {
+        groups[options_.whole_stages ? times_.layers[layer].stage : layer].push_back(
+            {.changes = {{layer, precision}}, .harm = judge_.harm(layer, precision)});
+        reasons_[layer] = "no faster in fewer bits";
+      } else if (reasons_[layer].empty()) {
+        reasons_[layer] = fmt::format("sensitive: {} alone gives {}", to_string(precision),
+                                      judge_.describe(alone, Margins::ignored));
       }
-      bool proposed = false;
-      for (const Precision precision : lower) {
-        const Comparison& alone = judge_.alone(layer, precision);
-        if (meets(alone, budget, Margins::ignored)) {
-          groups[options_.whole_stages ? stage : layer].push_back(
-              {.changes = {{layer, precision}}, .harm = judge_.harm(layer, precision)});
-          proposed = true;
-        } else if (reasons_[layer].empty()) {
-          reasons_[layer] = fmt::format("sensitive: {} alone gives {}", to_string(precision),
-                                        judge_.describe(alone, Margins::ignored));
-        }
-      }
-      if (proposed) reasons_[layer] = "no faster in fewer bits";
     }
     for (auto& [key, moves] : groups) groups_.push_back(std::move(moves));
   }
@@ -132,22 +138,21 @@ class Narrower {
   }
 
   void time_moves() {
+    std::vector<Move*> moves;
     std::vector<Choice> choices;
-    for (const std::vector<Move>& group : groups_) {
-      for (const Move& move : group) choices.push_back(choice_after(move));
+    for (Move& move : groups_ | std::views::join) {
+      moves.push_back(&move);
+      choices.push_back(choice_after(move));
     }
-    candidates_.prepare(choices);
-    for (std::size_t done = 0; std::vector<Move> & group : groups_) {
-      for (Move& move : group) {
-        report(0.35, 0.8, done++, choices.size());
-        move.gain = gain_of(move);
-      }
-    }
+    candidates_.for_each_engine(choices, [&](std::size_t index, const Engine& engine) {
+      report(0.35, 0.8, index, moves.size());
+      moves[index]->gain = gain_of(*moves[index], engine);
+    });
   }
 
   // Drops the moves that an overflow rules out, and returns whether there were any.
   bool drop_overflowed(const Overflow& overflow) {
-    const auto overflows = [&](const Move::Change& change) {
+    const auto overflows = [&](const LayerChange& change) {
       if (plan_[change.layer].node != overflow.layer || change.precision != overflow.precision) {
         return false;
       }
@@ -180,7 +185,7 @@ class Narrower {
       }
     }
     for (std::size_t faster = failing; faster < frontier.size(); ++faster) {
-      for (const Move::Change& change : frontier[faster].changes) {
+      for (const LayerChange& change : frontier[faster].changes) {
         reasons_[change.layer] = "the budget has no room left";
       }
     }

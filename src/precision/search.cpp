@@ -1,6 +1,7 @@
 #include "precision/search.h"
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "backend/cpu/cpu.h"
@@ -141,10 +142,13 @@ Reasoned lowest_choice(const Plan& plan, Judge& judge, Precision asked, double p
 
 /// With what the judge knows.
 Found judged(Plan plan, const Reasoned& best, Judge& judge, const Samples& held_out) {
+  std::vector<LayerChange> changes;
   for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    changes.push_back({layer, best.choice[layer]});
     plan[layer].precision = best.choice[layer];
     plan[layer].reason = best.reasons[layer];
   }
+  judge.try_alone(changes);
   Found found{plan, report_layers(plan)};
   for (std::size_t layer = 0; layer < plan.size(); ++layer) {
     found.layers[layer].alone = judge.alone(layer, best.choice[layer]);
@@ -190,6 +194,9 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
   const Precision plain = default_precision(device);
   const Progress progress = options.progress ? options.progress : [](double /*done*/) {};
 
+  // What fails here fails again where the kernels are needed.
+  const std::future<void> compiling =
+      std::async(std::launch::async, [&] { compile_ahead({program}, device); });
   note_reaches(plan, program, held_out, options.engine.threads);
   if (device.kind == DeviceKind::cpu) {
     for (PlannedLayer& layer : plan) {
@@ -198,6 +205,7 @@ Found search_plan(const Program& program, Plan plan, const Samples& held_out,
   }
   Candidates candidates(program, plan, options.engine);
   Judge judge(candidates, held_out, resolve_budget(options.budget, classes), classes);
+  compiling.wait();
   progress(0.1);
   const bool starts_plain = asked == Precision::automatic || is_8_bit(asked);
   Reasoned best = widen_to_budget(candidates, judge, starts_plain ? plain : asked);

@@ -8,6 +8,7 @@
 #include "precision/candidates.h"
 #include "precision/fixtures.h"
 #include "precision/frontier.h"
+#include "precision/judge.h"
 #include "program/precision.h"
 #include "support/files.h"
 #include "support/targets.h"
@@ -115,6 +116,26 @@ TEST_P(Search, ReturnsToASmallLayerOnceTheLargeOnesAreFast) {
   settings.timer = timer_with(0.03);
   const PlannedLayer last = search().plan.back();
   EXPECT_EQ(last.precision, Precision::int8) << last.reason;
+}
+
+TEST(Judge, SensitivitiesFoundSideBySideAreThoseFoundOneByOne) {
+  const Program program = chain();
+  const Samples samples = random_samples(program, {100, 30, 70}, 1, 1);
+  const Plan plan = calibrate(program, samples);
+  Candidates serial(program, plan, {.device = {DeviceKind::cpu}, .threads = 1});
+  Candidates parallel(program, plan, {.device = {DeviceKind::cpu}, .threads = 12});
+  Judge one_by_one(serial, samples, {}, false);
+  Judge side_by_side(parallel, samples, {}, false);
+  std::vector<LayerChange> changes;
+  for (std::size_t layer = 0; layer < plan.size(); ++layer) {
+    changes.insert(changes.end(), {{layer, Precision::int8}, {layer, Precision::bf16}});
+  }
+  side_by_side.try_alone(changes);
+  for (const auto& [layer, precision] : changes) {
+    const double expected = one_by_one.alone(layer, precision).error.value;
+    EXPECT_GT(expected, 0);
+    EXPECT_NEAR(side_by_side.alone(layer, precision).error.value, expected, expected * 1e-3);
+  }
 }
 
 TEST(Frontier, TakesMuchMoreHarmOnlyForAClearGain) {
