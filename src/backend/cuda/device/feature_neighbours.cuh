@@ -312,6 +312,7 @@ class FeatureQueries {
   /// By then the rounded queries have left their registers to more loads.
   template <bool Last>
   POINTMILL_DEVICE void measure(int query, int first_row, int base) {
+    constexpr int unrolled = Last ? 8 : 2;
     const int size = sizes()[query];
     const int kept = (measured_ >> query & 1) != 0 ? Count : 0;
     int* indices = indices_ + query * Count;
@@ -323,8 +324,7 @@ class FeatureQueries {
                           ? indices[place]
                           : (place < kept + size ? first_row + list(query)[place - kept] : -1);
       const bool exists = row >= 0 && row < row_count_;
-      const unsigned distance =
-          distance_to < Last ? 8 : 2 > (own_ + query * Channels, exists ? row : 0);
+      const unsigned distance = distance_to<unrolled>(own_ + query * Channels, exists ? row : 0);
       best.offer(exists ? key_of(distance, row) : best.none);
     }
     __syncwarp();
