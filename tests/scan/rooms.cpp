@@ -80,6 +80,9 @@ Labels label_table(Device device, const PointTable& table, const HostNetwork& ne
     ASSERT_EQ(computed.size(), scores.size());
     transfer<float>(device, scores.data(), computed, stream);
   };
+  const auto run = [&](const BatchView& batch, std::span<float> scores) {
+    std::ranges::copy(network.run(batch), scores.begin());
+  };
   ThreadPool pool(network.threads);
   return label_tiles(TiledScan(table, recipe, pool),
                      {.enqueue = enqueue,
@@ -89,7 +92,8 @@ Labels label_table(Device device, const PointTable& table, const HostNetwork& ne
                       .batch_rows = network.batch_rows,
                       .threads = network.threads,
                       .in_bands = network.in_bands,
-                      .on_disk = network.on_disk},
+                      .on_disk = network.on_disk,
+                      .run = run},
                      options);
 }
 
