@@ -81,7 +81,7 @@ Labels label_table(Device device, const PointTable& table, const HostNetwork& ne
     transfer<float>(device, scores.data(), computed, stream);
   };
   const auto run = [&](const BatchView& batch, std::span<float> scores) {
-    std::ranges::copy(network.run(batch), scores.begin());
+    enqueue(batch, scores, nullptr);
   };
   ThreadPool pool(network.threads);
   return label_tiles(TiledScan(table, recipe, pool),
