@@ -115,11 +115,23 @@ struct BoundedPairs {
   static constexpr int per_word = 4;
   static constexpr int sparse_vectors = 8;
   static constexpr double most_sparse_density = 0.9;
+  /// The products of two words without these bits still add up within 16 bits.
+  static constexpr auto large_bits = static_cast<std::int32_t>(0x80808080);
+
+  static HWY_INLINE auto pairs(Vector x, Vector weights) {
+    return hn::SatWidenMulPairwiseAdd(shorts,
+                                      hn::BitCast(hn::Repartition<std::uint8_t, Floats>(), x),
+                                      hn::BitCast(hn::Repartition<std::int8_t, Floats>(), weights));
+  }
+  static HWY_INLINE Sum widen_add(hn::Vec<decltype(shorts)> halves, Sum sum) {
+    return accumulate(sum, hn::WidenMulPairwiseAdd(integers, halves, hn::Set(shorts, 1)));
+  }
   static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Sum sum) {
-    const auto pairs =
-        hn::SatWidenMulPairwiseAdd(shorts, hn::BitCast(hn::Repartition<std::uint8_t, Floats>(), x),
-                                   hn::BitCast(hn::Repartition<std::int8_t, Floats>(), weights));
-    return accumulate(sum, hn::WidenMulPairwiseAdd(integers, pairs, hn::Set(shorts, 1)));
+    return widen_add(pairs(x, weights), sum);
+  }
+  static HWY_INLINE Sum multiply_add(Vector x, Vector weights, Vector other_x, Vector other_weights,
+                                     Sum sum) {
+    return widen_add(hn::Add(pairs(x, weights), pairs(other_x, other_weights)), sum);
   }
 };
 #else

@@ -79,7 +79,7 @@ struct BlockUnit {
 struct SparseRows {
   float* values = nullptr;
   std::int32_t* offsets = nullptr;  ///< Of each value's row of weights, within a panel.
-  std::int32_t* ends = nullptr;     ///< Of each list.
+  std::int32_t* ends = nullptr;     ///< Of each list, or of its two parts. See `pairs_words`.
   int count = 0;
 };
 

@@ -27,6 +27,15 @@ constexpr int block_depth = 512 / Operands::sparse_vectors;
 template <typename Operands>
 constexpr int sparse_width = Operands::sparse_vectors* lanes;
 
+/// Some operands multiply two small words at once for less than two others cost. Their lists have
+/// two ends: that of the words which go singly, and that of the rest.
+template <typename Operands>
+constexpr bool pairs_words = requires {
+  Operands::large_bits;
+};
+template <typename Operands>
+constexpr int list_ends = pairs_words<Operands> ? 2 : 1;
+
 template <typename Operands>
 void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
   constexpr hn::DFromV<typename Operands::Sum> words;
@@ -34,24 +43,38 @@ void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
   float* const values = sparse.values;
   std::int32_t* const offsets = sparse.offsets;
   std::int32_t* end = sparse.ends;
-  std::size_t count = 0;
+  std::int32_t count = 0;
   for (int first = 0; first < x.channels; first += block_depth<Operands>) {
     const int last = std::min(first + block_depth<Operands>, x.channels);
     for (int row = 0; row < rows; ++row) {
-      for (int c = first; c < last; c += lanes) {
-        const Vector value = hn::Load(floats, x.row(row) + c);
-        const auto zero = hn::Eq(hn::BitCast(words, value), hn::Zero(words));
-        const auto kept =
-            hn::AndNot(hn::RebindMask(floats, zero), hn::FirstN(floats, HWY_MIN(lanes, last - c)));
-        const auto offset = hn::Add(lane_offsets, hn::Set(integers, c * panel_width));
-        hn::StoreU(hn::Compress(offset, hn::RebindMask(integers, kept)), integers, offsets + count);
-        hn::StoreU(hn::Compress(value, kept), floats, values + count);
-        count += hn::CountTrue(floats, kept);
+      const auto list = [&](const auto& is_wanted) {
+        for (int c = first; c < last; c += lanes) {
+          const Vector value = hn::Load(floats, x.row(row) + c);
+          const auto kept = hn::And(hn::RebindMask(floats, is_wanted(hn::BitCast(words, value))),
+                                    hn::FirstN(floats, HWY_MIN(lanes, last - c)));
+          const auto offset = hn::Add(lane_offsets, hn::Set(integers, c * panel_width));
+          hn::StoreU(hn::Compress(offset, hn::RebindMask(integers, kept)), integers,
+                     offsets + count);
+          hn::StoreU(hn::Compress(value, kept), floats, values + count);
+          count += static_cast<std::int32_t>(hn::CountTrue(floats, kept));
+        }
+      };
+      const auto is_live = [&](auto word) { return hn::Not(hn::Eq(word, hn::Zero(words))); };
+      if constexpr (pairs_words<Operands>) {
+        const auto is_large = [&](Integers word) {
+          return is_live(hn::And(word, hn::Set(integers, Operands::large_bits)));
+        };
+        list(is_large);
+        const std::int32_t singles = count;
+        list([&](Integers word) { return hn::AndNot(is_large(word), is_live(word)); });
+        *end++ = singles + (count - singles) % 2;
+      } else {
+        list(is_live);
       }
-      *end++ = static_cast<std::int32_t>(count);
+      *end++ = count;
     }
   }
-  sparse.count = static_cast<int>(count);
+  sparse.count = count;
 }
 
 template <typename Operands>
@@ -67,19 +90,30 @@ HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, bool 
   const Panels<Operands> panels = shared;
   const float* const values = x.values;
   const std::int32_t* const offsets = x.offsets;
-  const std::int32_t* const ends = x.ends + first_list;
+  const std::int32_t* ends = x.ends + first_list * list_ends<Operands>;
   std::int64_t next = first_list == 0 ? 0 : ends[-1];
+  const auto weights = [&](std::int64_t word, int v) {
+    return hn::Load(floats, panels[v / panel_vectors] + offsets[word] + v % panel_vectors * lanes);
+  };
   for (int row = 0; row < rows; ++row, block += sparse_width<Operands>) {
     Sum sums[sparse_vectors];
     POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
       sums[v] = from_zero ? hn::Zero(hn::DFromV<Sum>()) : load_sum<Sum>(block + v * lanes);
     }
-    for (const std::int64_t end = ends[row]; next < end; ++next) {
+    for (const std::int64_t end = *ends++; next < end; ++next) {
       const Vector value = hn::Set(floats, values[next]);
       POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
-        const float* weights =
-            panels[v / panel_vectors] + offsets[next] + v % panel_vectors * lanes;
-        sums[v] = Operands::multiply_add(value, hn::Load(floats, weights), sums[v]);
+        sums[v] = Operands::multiply_add(value, weights(next, v), sums[v]);
+      }
+    }
+    if constexpr (pairs_words<Operands>) {
+      for (const std::int64_t end = *ends++; next < end; next += 2) {
+        const Vector one = hn::Set(floats, values[next]);
+        const Vector other = hn::Set(floats, values[next + 1]);
+        POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {
+          sums[v] =
+              Operands::multiply_add(one, weights(next, v), other, weights(next + 1, v), sums[v]);
+        }
       }
     }
     POINTMILL_UNROLLED for (int v = 0; v < sparse_vectors; ++v) {

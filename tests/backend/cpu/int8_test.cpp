@@ -151,6 +151,26 @@ TEST_P(CpuInt8, NeverSaturatesItsSums) {
   }
 }
 
+TEST_P(CpuInt8, NeverSaturatesWordsThatGoInTwos) {
+  // Rows are half zeros, so that they are listed. The rest is as large as a small word gets, just
+  // larger, or both, and an even or an odd number of words.
+  constexpr int inputs = 128;
+  constexpr int outputs = 256;
+  Values weights(std::size_t{inputs} * outputs);
+  for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = i / inputs % 2 == 0 ? 64 : -64;
+  Values points;
+  for (const auto& [first, second] : {std::pair{127.F, 127.F}, {128, 128}, {127, 255}, {255, 1}}) {
+    for (const int words : {16, 15, 1}) {
+      for (int k = 0; k < inputs; ++k)
+        points.push_back(k / 4 >= words ? 0 : k / 4 % 2 == 0 ? first : second);
+    }
+  }
+  const Program program = one_layer(inputs, weights, true);
+  const Sizes sizes{std::ssize(points) / inputs};
+  EXPECT_EQ(run(*compile(plan(program), 1), program, sizes, {points}),
+            run(*reference::compile(program), program, sizes, {points}));
+}
+
 TEST_P(CpuInt8, MixesWithOtherPrecisionsInAStage) {
   // BF16 holds these weights and the whole numbers that the INT8 layer is clipped to.
   Builder b;
