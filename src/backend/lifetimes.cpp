@@ -1,25 +1,29 @@
 #include "backend/lifetimes.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace pointmill {
 
-std::int64_t place_by_lifetime(std::span<Lifetime> all, std::span<const Lifetime*> scratch) {
+std::int64_t place_by_lifetime(std::span<Lifetime> all, std::span<Lifetime*> scratch) {
+  // The largest go first, so that no small one splits the room that a large one needs.
+  std::ranges::transform(all, scratch.begin(), [](Lifetime& own) { return &own; });
+  std::ranges::sort(scratch, {}, [](const Lifetime* own) { return std::pair(-own->size, own); });
   std::int64_t total = 0;
-  // Those that live are at the front of `scratch`, in the order of their starts.
-  auto end = scratch.begin();
-  for (Lifetime& own : all) {
-    end = std::remove_if(scratch.begin(), end,
-                         [&](const Lifetime* other) { return other->last < own.first; });
-    own.start = 0;
-    auto next = scratch.begin();
-    for (; next != end && own.start + own.size > (*next)->start; ++next) {
-      own.start = (*next)->start + (*next)->size;
+  // Those that have a place are before `next`, in the order of their starts.
+  for (auto next = scratch.begin(); next != scratch.end(); ++next) {
+    Lifetime& own = **next;
+    std::int64_t start = 0;
+    for (auto placed = scratch.begin(); placed != next; ++placed) {
+      const Lifetime& other = **placed;
+      if (other.start >= start + own.size) break;
+      if (other.first <= own.last && own.first <= other.last)
+        start = std::max(start, other.start + other.size);
     }
-    std::move_backward(next, end, end + 1);
-    ++end;
-    *next = &own;
-    total = std::max(total, own.start + own.size);
+    own.start = start;
+    const auto place = std::ranges::upper_bound(scratch.begin(), next, start, {}, &Lifetime::start);
+    *std::prev(std::move_backward(place, next, next + 1)) = &own;
+    total = std::max(total, start + own.size);
   }
   return total;
 }

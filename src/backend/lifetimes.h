@@ -13,8 +13,8 @@ struct Lifetime {
   std::int64_t start = 0;
 };
 
-/// Sets the starts so that no two overlap while they live, and returns the size of the whole. They
-/// must be in the order of `first`. It allocates nothing.
-std::int64_t place_by_lifetime(std::span<Lifetime> all, std::span<const Lifetime*> scratch);
+/// Sets the starts so that no two overlap while they live, and returns the size of the whole.
+/// `scratch` is as long as `all`, so that it allocates nothing.
+std::int64_t place_by_lifetime(std::span<Lifetime> all, std::span<Lifetime*> scratch);
 
 }  // namespace pointmill

@@ -46,6 +46,30 @@ TEST_P(OnVoxels, ManyCloudsStayApart) {
             tolerance());
 }
 
+// It fills the hash tables of the first levels as far as they go.
+TEST_P(OnVoxels, EachVoxelAloneInItsBrick) {
+  const Program program = voxel_network("odd_unet");
+  OwnedBatch batch = random_batch(program, {1, 400});
+  // 0, 1, 2, 3 become 7, 8, 23, 24, so neighbours meet across the bricks' faces.
+  for (float& place : batch.inputs[1]) place = 8 * place + (std::fmod(place, 2.F) == 0 ? 7 : 0);
+  EXPECT_LE(relative_error(run(program, batch, options()), run_as_written(program, batch)),
+            tolerance());
+}
+
+TEST_P(OnVoxels, AContextServesScenesWhoseLevelsGrowAndShrink) {
+  const Program program = voxel_network("odd_unet");
+  const Engine engine = build_engine(program, options());
+  Context context(engine);
+  // Spread out, fewer points make more of the larger voxels.
+  for (const auto& [points, spread] : {std::pair{900, 1.F}, {300, 1}, {800, 4}, {1200, 1}}) {
+    OwnedBatch batch = random_batch(program, {points});
+    for (float& cell : batch.inputs[1]) cell *= spread;
+    EXPECT_TRUE(same_bytes(context.run(batch.view()).outputs[0],
+                           Context(engine).run(batch.view()).outputs[0]))
+        << points << " points";
+  }
+}
+
 TEST_P(OnVoxels, BadBatchesAreNamedAndLeaveNoTrace) {
   const Program program = voxel_network("odd_unet");
   Context context(build_engine(program, options()));

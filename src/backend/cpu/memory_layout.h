@@ -54,7 +54,7 @@ class MemoryLayout {
   const Program& program_;
   std::vector<ValueId> values_;
   std::vector<Lifetime> lifetimes_;
-  std::vector<const Lifetime*> scratch_;
+  std::vector<Lifetime*> scratch_;
 };
 
 }  // namespace pointmill::cpu

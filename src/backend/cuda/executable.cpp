@@ -7,14 +7,15 @@
 #include "backend/cuda/runner.h"
 #include "backend/cuda/runtime/compiler.h"
 #include "backend/cuda/tuner.h"
+#include "base/arithmetic.h"
 #include "program/analysis.h"
 #include "program/precision.h"
 
 namespace pointmill::cuda {
 namespace {
 
-LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin, Handle stream) {
-  LoadedKernel loaded{load_module(gpu, cubin), nullptr, DeviceMemory(gpu)};
+LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin) {
+  LoadedKernel loaded{load_module(gpu, cubin)};
   check(driver().function(&loaded.function, loaded.module.get(), "kernel"), "find a kernel");
   if (kernel.shared_bytes > 0) {
     check(driver().set_function_attribute(
@@ -30,28 +31,42 @@ LoadedKernel load(const Gpu& gpu, const Kernel& kernel, const std::string& cubin
                            kernel.threads + groups * group_threads,
                            kernel.shared_bytes + groups * kernel.group_shared_bytes),
         "query a kernel");
-  loaded.constants.upload(kernel.constants.data(), kernel.constants.size(), stream);
   return loaded;
+}
+
+void move_constants_to_device(GpuExecutable& executable) {
+  const auto room = [](const Kernel& kernel) {
+    return round_up(kernel.constants.size(), device_alignment);
+  };
+  std::vector<Kernel>& kernels = executable.code.kernels;
+  std::size_t bytes = 0;
+  for (const Kernel& kernel : kernels) bytes += room(kernel);
+  executable.constants.reserve(bytes);
+  const Resource stream = make_stream(executable.gpu);
+  char* next = executable.constants.data();
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    copy(next, kernels[i].constants.data(), kernels[i].constants.size(), stream.get());
+    executable.loaded[i].constants = next;
+    next += room(kernels[i]);
+  }
+  synchronize(stream.get());
+  for (Kernel& kernel : kernels) std::string().swap(kernel.constants);
 }
 
 }  // namespace
 
 GpuExecutable::GpuExecutable(const Gpu& own_gpu, Generated own_code, const CacheEntries& carried,
                              bool tuned)
-    : gpu(own_gpu), code(std::move(own_code)) {
+    : gpu(own_gpu), code(std::move(own_code)), constants(gpu), loaded(code.kernels.size()) {
   std::vector<std::string> sources(code.kernels.size());
   std::ranges::transform(code.kernels, sources.begin(), &Kernel::source);
   const GpuScope scope(gpu);
-  const Resource stream = make_stream(gpu);
-  for (std::size_t i = 0; i < sources.size(); ++i)
-    loaded.push_back({.constants = DeviceMemory(gpu)});
   const std::vector<std::string> cubins =
       load_cubins(sources, gpu.architecture, carried, [&](std::size_t i, const std::string& cubin) {
-        loaded[i] = load(gpu, code.kernels[i], cubin, stream.get());
+        loaded[i] = load(gpu, code.kernels[i], cubin);
         cache[carried_name(sources[i], gpu.architecture)] = cubin;
       });
-  synchronize(stream.get());
-  for (Kernel& kernel : code.kernels) std::string().swap(kernel.constants);
+  move_constants_to_device(*this);
   // The launches on voxels follow from how many there are.
   if (tuned && !find_cells(code.staged.program)) {
     tune(*this, cubins, carried);

@@ -20,7 +20,7 @@ struct LaunchChoice {
 struct LoadedKernel {
   Resource module;
   Handle function = nullptr;
-  DeviceMemory constants;
+  const char* constants = nullptr;
   int resident_blocks = 1;  ///< How many of its largest blocks a multiprocessor holds at once.
   LaunchChoice for_few;
   LaunchChoice for_many;
@@ -37,6 +37,7 @@ class GpuExecutable final : public Executable {
 
   const Gpu& gpu;
   Generated code;
+  DeviceMemory constants;  ///< Of all kernels, since the driver rounds each allocation up.
   std::vector<LoadedKernel> loaded;  ///< One for each of `code.kernels`.
   CacheEntries cache;                ///< The cubins and launch shapes in use.
 };

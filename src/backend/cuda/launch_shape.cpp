@@ -66,7 +66,7 @@ LaunchShape launch_shape(const GpuExecutable& executable, std::size_t kernel_ind
   const Kernel& kernel = executable.code.kernels[kernel_index];
   const LoadedKernel& loaded = executable.loaded[kernel_index];
   const Program& program = executable.code.staged.program;
-  LaunchShape shape{{}, {loaded.constants.data()}};
+  LaunchShape shape{{}, {loaded.constants}};
   switch (kernel.kind) {
     case KernelKind::plan_batch: {
       constexpr std::size_t bytes_for_a_block = std::size_t{plan_threads} * 64;

@@ -59,7 +59,7 @@ GpuRunner::GpuRunner(const GpuExecutable& executable)
 
 void GpuRunner::reserve(std::int64_t points, std::int64_t clouds) {
   const GpuScope scope(executable_.gpu);
-  workspace_.arrange(points, clouds);
+  workspace_.arrange(points, clouds, true);
   assume_most_rows(points, clouds);
   workspace_.arrange_voxels(rows_);
   for (std::size_t i = 0; i < program_.inputs.size(); ++i) {
@@ -130,7 +130,7 @@ void GpuRunner::launch_kernel(const Call& call, Handle stream, std::size_t index
 
 void GpuRunner::launch(const Call& call, Handle stream, std::size_t kernels, Counting counting) {
   if (call.clouds == 0) return;
-  workspace_.arrange(call.points, call.clouds);
+  workspace_.arrange(call.points, call.clouds, std::ranges::count(call.outputs, nullptr) > 0);
   if (counting != Counting::as_before) assume_most_rows(call.points, call.clouds);
   for (std::size_t index = 0; index < kernels; ++index) {
     launch_kernel(call, stream, index);

@@ -1,6 +1,7 @@
 #include "backend/cuda/workspace.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "backend/cell_faults.h"
@@ -26,6 +27,7 @@ Workspace::Workspace(const Gpu& gpu, const Generated& code)
     : program_(code.staged.program),
       offsets_(program_.operations.size() * Binding::forms),
       memory_(gpu),
+      output_memory_(gpu),
       grids_(program_.row_sets.size()),
       voxel_memory_(gpu) {
   for (int step = 0; step < std::ssize(code.kernels); ++step) {
@@ -42,13 +44,19 @@ Workspace::Workspace(const Gpu& gpu, const Generated& code)
         continue;
       }
       if (operation.kind == OpKind::input && binding.form == Binding::itself) continue;
-      const bool is_max = is_max_pool(operation);
-      const bool is_handed = std::ranges::count(code.kernels, binding.value, &Kernel::handed) > 0;
-      std::vector<Binding>& list = is_max ? max_pools_ : (is_handed ? handed_ : others_);
+      std::vector<Binding>& list = list_for(binding, code);
       if (std::ranges::find(list, binding) == list.end()) list.push_back(binding);
     }
   }
   scratch_.resize(lifetimes_.size());
+}
+
+std::vector<Binding>& Workspace::list_for(Binding binding, const Generated& code) {
+  if (is_max_pool(program_[binding.value])) return max_pools_;
+  if (std::ranges::count(code.kernels, binding.value, &Kernel::handed) > 0) return handed_;
+  const bool is_output = binding.form == Binding::itself &&
+                         std::ranges::count(program_.outputs, binding.value, &Output::value) > 0;
+  return is_output ? outputs_ : others_;
 }
 
 bool Workspace::lives_on_voxels(Binding binding) const {
@@ -57,6 +65,9 @@ bool Workspace::lives_on_voxels(Binding binding) const {
 }
 
 void Workspace::arrange_voxels(std::span<const std::int64_t> rows) {
+  // The GPU waits meanwhile, and places that served more rows still do.
+  if (std::ranges::equal(rows, placed_rows_, std::less_equal())) return;
+  placed_rows_.clear();
   for (std::size_t i = 0; i < on_voxels_.size(); ++i) {
     const auto [value, form] = on_voxels_[i];
     const Operation& operation = program_[value];
@@ -72,6 +83,7 @@ void Workspace::arrange_voxels(std::span<const std::int64_t> rows) {
   }
   voxel_memory_.reserve(place_by_lifetime(lifetimes_, scratch_));
   for (std::size_t i = 0; i < on_voxels_.size(); ++i) offset(on_voxels_[i]) = lifetimes_[i].start;
+  placed_rows_.assign(rows.begin(), rows.end());
 }
 
 CloudStart* Workspace::starts(RowSetId rows) const {
@@ -79,7 +91,7 @@ CloudStart* Workspace::starts(RowSetId rows) const {
   return reinterpret_cast<CloudStart*>((*this)[{grids_[rows]}]);
 }
 
-void Workspace::arrange(std::int64_t points, std::int64_t clouds) {
+void Workspace::arrange(std::int64_t points, std::int64_t clouds, bool with_outputs) {
   if (!on_voxels_.empty()) check_voxel_clouds(clouds);
   constexpr std::int64_t most_rows = 2'000'000'000;  // Kernels count them in an int.
   for (RowSetId rows = point_rows + 1; rows < std::ssize(program_.row_sets); ++rows) {
@@ -89,7 +101,7 @@ void Workspace::arrange(std::int64_t points, std::int64_t clouds) {
   }
   std::size_t size = 0;
   const auto take = [&](std::size_t bytes) {
-    return std::exchange(size, size + round_up<std::size_t>(bytes, 256));
+    return std::exchange(size, size + round_up(bytes, device_alignment));
   };
   const auto place = [&](Binding binding) {
     const Operation& operation = program_[binding.value];
@@ -113,12 +125,15 @@ void Workspace::arrange(std::int64_t points, std::int64_t clouds) {
   if (clouds == 1) cleared_bytes_ = size;
   starts_ = take((clouds + 1) * sizeof(CloudStart));
   std::ranges::for_each(others_, place);
-  memory_.reserve(size);
+  memory_.reserve(std::exchange(size, 0));
+  std::ranges::for_each(outputs_, place);
+  if (with_outputs) output_memory_.reserve(size);
 }
 
 float* Workspace::operator[](Binding binding) const {
-  const DeviceMemory& memory = lives_on_voxels(binding) ? voxel_memory_ : memory_;
-  return reinterpret_cast<float*>(memory.data() + offsets_[index_of(binding)]);
+  const DeviceMemory* memory = lives_on_voxels(binding) ? &voxel_memory_ : &memory_;
+  if (std::ranges::count(outputs_, binding) > 0) memory = &output_memory_;
+  return reinterpret_cast<float*>(memory->data() + offsets_[index_of(binding)]);
 }
 
 }  // namespace pointmill::cuda

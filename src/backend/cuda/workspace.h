@@ -19,8 +19,9 @@ class Workspace {
  public:
   Workspace(const Gpu& gpu, const Generated& code);
 
-  /// Gives each value its place for a batch of this size, and grows if it has to.
-  void arrange(std::int64_t points, std::int64_t clouds);
+  /// Gives each value its place for a batch of this size, and grows if it has to. A call that
+  /// brings memory for all outputs needs none for them here.
+  void arrange(std::int64_t points, std::int64_t clouds, bool with_outputs);
 
   /// The same for what lives on voxels, whose values take each other's places. `rows` is by row
   /// set. It comes after `arrange`, and leaves the grids as they are.
@@ -40,6 +41,7 @@ class Workspace {
     return binding.value * Binding::forms + binding.form;
   }
   std::size_t& offset(Binding binding) { return offsets_[index_of(binding)]; }
+  std::vector<Binding>& list_for(Binding binding, const Generated& code);
   bool lives_on_voxels(Binding binding) const;
 
   const Program& program_;
@@ -51,10 +53,14 @@ class Workspace {
   std::size_t starts_ = 0;
   DeviceMemory memory_;
 
+  std::vector<Binding> outputs_;
+  DeviceMemory output_memory_;
+
   std::vector<ValueId> grids_;  ///< By row set.
   std::vector<Binding> on_voxels_;
   std::vector<Lifetime> lifetimes_;  ///< Of those, in kernels.
-  std::vector<const Lifetime*> scratch_;
+  std::vector<Lifetime*> scratch_;
+  std::vector<std::int64_t> placed_rows_;  ///< Empty while the places are not valid.
   DeviceMemory voxel_memory_;
 };
 

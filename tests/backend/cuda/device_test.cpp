@@ -125,6 +125,38 @@ TEST_P(OnGpu, GraphOfAnEnqueuedCallFollowsTheOffsetsOnTheDevice) {
   replay({0, 1, 333});
 }
 
+TEST_P(OnGpu, OutputsGetRoomOnceACallLeavesOneOut) {
+  RandomBuilder b;
+  const ValueId first = b.linear(b.points(4), b.numbers(16, -1, 1));
+  const Program program =
+      b.finish_with({first, b.binary(Binary::add, first, b.reduce(Reduction::mean, first))});
+  const OwnedBatch batch = random_batch(program, {300});
+  const Result expected = run(program, batch, options());
+  Context context(build_engine(program, options()));
+
+  const cuda::Gpu& gpu = cuda::open_gpu(0);
+  const cuda::GpuScope scope(gpu);
+  const cuda::Resource stream = cuda::make_stream(gpu);
+  const auto on_device = [&]<typename T>(cuda::DeviceMemory& memory, const std::vector<T>& host) {
+    char* data = memory.upload(host.data(), host.size() * sizeof(T), stream.get());
+    return std::span(reinterpret_cast<T*>(data), host.size());
+  };
+  cuda::DeviceMemory points(gpu);
+  cuda::DeviceMemory offset(gpu);
+  cuda::DeviceMemory wanted(gpu);
+  cuda::DeviceMemory other(gpu);
+  const BatchView view{on_device(points, batch.inputs[0]), on_device(offset, batch.offset)};
+  for (const bool leaves_out : {false, true, false}) {
+    std::vector<float> result(expected.outputs[1].size());
+    const std::vector outputs{leaves_out ? std::span<float>() : on_device(other, result),
+                              on_device(wanted, result)};
+    context.enqueue(view, outputs, stream.get());
+    cuda::copy(result.data(), outputs[1].data(), outputs[1].size_bytes(), stream.get());
+    EXPECT_TRUE(context.check(stream.get()).empty());
+    EXPECT_TRUE(same_bytes(result, expected.outputs[1]));
+  }
+}
+
 // As when Python collects one while PyTorch captures.
 TEST_P(OnGpu, DroppingAnEngineLeavesACaptureWhole) {
   const Program program = network("small");

@@ -100,7 +100,8 @@ struct GridLayout {
   long long keys = shares + 4LL * most_grid_blocks * radix_digits;
   long long sources = keys + points * 8;  ///< On the finest level, each voxel's point.
   long long table = sources + (points + 1) / 2 * 8;
-  long long size = table + (2 * points + 1) * 24;
+  long long slots = points + points / 2 + 1;  ///< Most stay free, as voxels share their bricks.
+  long long size = table + slots * 24;
 };
 
 /// Zero means no fault, so minima are kept as the maxima of inverted numbers.

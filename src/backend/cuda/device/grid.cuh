@@ -30,7 +30,9 @@ struct Grid {
   }
 
   POINTMILL_DEVICE int rows(const Batch& batch) const { return starts[batch.clouds].row; }
-  POINTMILL_DEVICE voxel_keys::Table table(int rows) const { return {bricks, 2U * rows + 1}; }
+  POINTMILL_DEVICE voxel_keys::Table table(int rows) const {
+    return {bricks, static_cast<unsigned>(GridLayout{rows, 0}.slots)};
+  }
 
   POINTMILL_DEVICE void clear_table(const Team& team, int rows) const {
     for_each_row(team, table(rows).size, [&](long long slot) { bricks[slot].name = 0; });

@@ -53,6 +53,9 @@ Resource capture(const Gpu& gpu, Handle stream, const std::function<void()>& enq
 /// events. An event takes over 2 microseconds itself, which a long burst makes negligible.
 std::vector<double> time_graph(const Gpu& gpu, Handle graph, Handle stream, int samples, int burst);
 
+/// Of the driver's allocations, and of the parts that they are cut into.
+constexpr std::size_t device_alignment = 256;
+
 /// Device memory that only grows.
 class DeviceMemory {
  public:
