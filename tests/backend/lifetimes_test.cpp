@@ -1,5 +1,7 @@
 #include "backend/lifetimes.h"
 
+#include <gmock/gmock.h>
+
 #include <random>
 #include <vector>
 

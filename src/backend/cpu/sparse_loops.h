@@ -47,7 +47,7 @@ void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
   for (int first = 0; first < x.channels; first += block_depth<Operands>) {
     const int last = std::min(first + block_depth<Operands>, x.channels);
     for (int row = 0; row < rows; ++row) {
-      const auto list = [&](const auto& is_wanted) {
+      const auto list = [&](const auto& is_wanted) HWY_ATTR {
         for (int c = first; c < last; c += lanes) {
           const Vector value = hn::Load(floats, x.row(row) + c);
           const auto kept = hn::And(hn::RebindMask(floats, is_wanted(hn::BitCast(words, value))),
@@ -59,14 +59,15 @@ void drop_zeros(Matrix x, int rows, SparseRows& sparse) {
           count += static_cast<std::int32_t>(hn::CountTrue(floats, kept));
         }
       };
-      const auto is_live = [&](auto word) { return hn::Not(hn::Eq(word, hn::Zero(words))); };
+      const auto is_live = [&](auto word)
+                               HWY_ATTR { return hn::Not(hn::Eq(word, hn::Zero(words))); };
       if constexpr (pairs_words<Operands>) {
-        const auto is_large = [&](Integers word) {
+        const auto is_large = [&](Integers word) HWY_ATTR {
           return is_live(hn::And(word, hn::Set(integers, Operands::large_bits)));
         };
         list(is_large);
         const std::int32_t singles = count;
-        list([&](Integers word) { return hn::AndNot(is_large(word), is_live(word)); });
+        list([&](Integers word) HWY_ATTR { return hn::AndNot(is_large(word), is_live(word)); });
         *end++ = singles + (count - singles) % 2;
       } else {
         list(is_live);
@@ -92,7 +93,7 @@ HWY_NOINLINE void add_lists(const SparseRows& x, int first_list, int rows, bool 
   const std::int32_t* const offsets = x.offsets;
   const std::int32_t* ends = x.ends + first_list * list_ends<Operands>;
   std::int64_t next = first_list == 0 ? 0 : ends[-1];
-  const auto weights = [&](std::int64_t word, int v) {
+  const auto weights = [&](std::int64_t word, int v) HWY_ATTR {
     return hn::Load(floats, panels[v / panel_vectors] + offsets[word] + v % panel_vectors * lanes);
   };
   for (int row = 0; row < rows; ++row, block += sparse_width<Operands>) {
