@@ -39,7 +39,8 @@ class MemoryLayout {
       if (rows > most / padded(value.channels)) {
         fail("no memory can hold {} points; use a smaller batch", count_rows(point_rows));
       }
-      lifetimes_[i].size = rows * padded(value.channels);
+      // A product reads a vector past the end of a matrix, where no other thread may be writing.
+      lifetimes_[i].size = rows * padded(value.channels) + row_alignment;
     }
     return place_by_lifetime(lifetimes_, scratch_);
   }
